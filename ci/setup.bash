@@ -1,0 +1,106 @@
+# shellcheck shell=bash
+# Sourced by the launcher and the scripts in ci/: creates environments and builds what is stale.
+# Everything here writes to stderr, so the program's own output stays clean.
+
+root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
+cache=${RECRASH_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/recrash}
+
+say() { printf 'recrash: %s\n' "$*" >&2; }
+die() {
+  say "$*"
+  exit 2
+}
+
+# Prints cpu, cuda12 or cuda13: the newest that the driver and every GPU can run.
+detect_flavour() {
+  case ${RECRASH_FLAVOUR:-} in
+    cpu | cuda12 | cuda13) echo "$RECRASH_FLAVOUR" && return ;;
+    "") ;;
+    *) die "RECRASH_FLAVOUR is '$RECRASH_FLAVOUR'; it must be cpu, cuda12 or cuda13" ;;
+  esac
+  { nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,noheader 2>/dev/null || true; } | awk -F', *' '
+    /^[0-9]/ { gpus++; if ($1 + 0 < 580 || $2 + 0 < 7.5) old++; if ($1 + 0 < 525) too_old++ }
+    END {
+      if (too_old) print "recrash: CUDA 12 needs driver 525 or later; building for the host only" > "/dev/stderr"
+      print (!gpus || too_old) ? "cpu" : old ? "cuda12" : "cuda13"
+    }'
+}
+
+# Prints the prefix of the environment NAME, made from the named lists in ci/environment/.
+# usage: ensure_environment NAME [--no-deps] LIST...
+ensure_environment() {
+  local name=$1 options=() packages=() list prefix tool
+  shift
+  if [[ $1 == --no-deps ]]; then options+=("$1") && shift; fi
+  for list in "$@"; do
+    mapfile -t -O "${#packages[@]}" packages < <(grep -v '^#' "$root/ci/environment/$list.txt")
+  done
+  prefix=$cache/$name-$(printf '%s\n' "${packages[@]}" | sha256sum | cut -c1-10)
+  if [[ ! -e $prefix/.complete ]]; then
+    tool=$(type -P micromamba || type -P mamba || type -P conda) ||
+      die "set-up needs micromamba, mamba or conda on PATH; docs/building.md shows how to build without them"
+    mkdir -p "$cache" || die "cannot create $cache; set RECRASH_CACHE to a folder that you can write"
+    (
+      flock 9
+      [[ -e $prefix/.complete ]] && exit
+      say "installing the $name environment from conda-forge into $prefix (once)"
+      rm -rf "$prefix"
+      # The override lets a machine with no driver build for one that has it.
+      case $name in cuda12) export CONDA_OVERRIDE_CUDA=12.9 ;; cuda13) export CONDA_OVERRIDE_CUDA=13.0 ;; esac
+      "$tool" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
+        "${options[@]}" "${packages[@]}" >&2 && touch "$prefix/.complete"
+    ) 9>"$cache/install.lock" || die "could not install the $name environment"
+  fi
+  echo "$prefix"
+}
+
+# Sets flavour, prefix, mmcv_prefix and build, and puts the environment and the program on PATH.
+activate() {
+  flavour=$(detect_flavour) || exit
+  if [[ $flavour == cpu ]]; then
+    prefix=$(ensure_environment cpu common cpu) || exit
+    mmcv_prefix=$prefix
+  else
+    prefix=$(ensure_environment "$flavour" common toolkit "$flavour") || exit
+    mmcv_prefix=$(ensure_environment mmcv --no-deps mmcv) || exit
+  fi
+  build=$root/build/$flavour
+  export PATH=$build/bin:$prefix/bin:$PATH
+  export CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
+}
+
+mmcv_package() { find "$mmcv_prefix"/lib/python3.*/site-packages/mmcv -maxdepth 0 -print -quit; }
+
+configure() {
+  local options=(-DRECRASH_CUDA=OFF)
+  if [[ $flavour != cpu ]]; then
+    options=(-DRECRASH_CUDA=ON -DCMAKE_CUDA_COMPILER="$prefix/bin/nvcc" -DCMAKE_CUDA_HOST_COMPILER="$prefix/bin/g++")
+  fi
+  # Flags from whatever environment the user has active would point at other copies of our libraries.
+  env -u CFLAGS -u CXXFLAGS -u CPPFLAGS -u LDFLAGS -u CMAKE_PREFIX_PATH \
+    cmake --fresh -S "$root" -B "$build" -G Ninja -DCMAKE_PREFIX_PATH="$prefix" \
+    -DCMAKE_C_COMPILER="$prefix/bin/gcc" -DCMAKE_CXX_COMPILER="$prefix/bin/g++" \
+    -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_CUDA_COMPILER_LAUNCHER=ccache \
+    -DRECRASH_MMCV_SOURCES="$(mmcv_package)/ops/csrc" -DRECRASH_BUNDLE= -DRECRASH_WERROR=ON "${options[@]}"
+}
+
+# A compiler that reads LibTorch's headers takes up to 3 GiB.
+build_jobs() {
+  awk -v cores="$(nproc)" '/^MemAvailable/ { n = int($2 / 3145728); print n < 1 ? 1 : n < cores ? n : cores }' /proc/meminfo
+}
+
+# usage: ensure_build TARGET...
+ensure_build() {
+  mkdir -p "$build" || die "cannot create $build"
+  (
+    flock 9
+    if [[ $(cat "$build/configured-for" 2>/dev/null) != "$root $prefix" ]]; then
+      say "configuring $build; the first build takes some minutes"
+      configure >"$build/configure.log" 2>&1 || { cat "$build/configure.log" >&2 && exit 1; }
+      echo "$root $prefix" >"$build/configured-for"
+    fi
+    if ! ninja -C "$build" -n "$@" 2>&1 | grep 'no work to do' >/dev/null; then
+      ninja -C "$build" -j "$(build_jobs)" "$@" >&2
+    fi
+  ) 9>"$build/build.lock" || die "the build failed"
+}

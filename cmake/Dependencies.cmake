@@ -1,0 +1,92 @@
+# Finds each dependency by its files, so that one search serves a conda environment, a pip PyTorch
+# and the folder that ci/bundle packs.
+
+set(RECRASH_BUNDLE "${PROJECT_SOURCE_DIR}/bundle" CACHE PATH "What ci/bundle packed; searched after CMAKE_PREFIX_PATH")
+if(EXISTS "${RECRASH_BUNDLE}/include")
+  list(APPEND CMAKE_PREFIX_PATH "${RECRASH_BUNDLE}")
+endif()
+
+# recrash_find(NAME HEADER [LIBRARY...]) defines the target deps::NAME.
+function(recrash_find name header)
+  find_path(${name}_INCLUDE "${header}" PATH_SUFFIXES hdf5/serial REQUIRED)
+  add_library(deps::${name} INTERFACE IMPORTED)
+  target_include_directories(deps::${name} INTERFACE "${${name}_INCLUDE}")
+  foreach(library IN LISTS ARGN)
+    find_library(${library}_LIBRARY "${library}" PATH_SUFFIXES hdf5/serial REQUIRED)
+    target_link_libraries(deps::${name} INTERFACE "${${library}_LIBRARY}")
+  endforeach()
+endfunction()
+
+recrash_find(boost boost/context/fiber.hpp)
+recrash_find(fibers boost/context/fiber.hpp boost_context)
+recrash_find(cli11 CLI/CLI.hpp)
+recrash_find(fmt fmt/format.h fmt)
+recrash_find(gtest gtest/gtest.h gtest_main gmock gtest)
+recrash_find(hdf5 hdf5.h hdf5)
+recrash_find(highfive highfive/H5File.hpp)
+recrash_find(json nlohmann/json.hpp)
+recrash_find(toml toml++/toml.h)
+recrash_find(zlib zlib.h z)
+target_link_libraries(deps::highfive INTERFACE deps::hdf5)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+find_program(RECRASH_PYTHON NAMES python3 python DOC "Runs the end-to-end tests, and may hold PyTorch and mmcv")
+
+# Where a Python package is, found without importing it.
+function(recrash_python_package result package)
+  execute_process(
+    COMMAND "${RECRASH_PYTHON}" -c "import importlib.util as u; print(u.find_spec('${package}').submodule_search_locations[0])"
+    OUTPUT_VARIABLE folder OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  set(${result} "${folder}" PARENT_SCOPE)
+endfunction()
+
+recrash_python_package(mmcv_package mmcv)
+find_path(RECRASH_MMCV_SOURCES pytorch/deform_conv.cpp HINTS "${mmcv_package}/ops/csrc" "${RECRASH_BUNDLE}/mmcv/ops/csrc"
+          NO_DEFAULT_PATH REQUIRED DOC "The folder mmcv/ops/csrc of an installed mmcv 2.2.0")
+
+# LibTorch's own CMake package would link its CUDA libraries into the host worker, and wants a GPU to pick architectures.
+recrash_python_package(torch_package torch)
+find_path(TORCH_INCLUDE ATen/ATen.h HINTS "${torch_package}/include" REQUIRED)
+find_library(TORCH_CPU_LIBRARY torch_cpu HINTS "${TORCH_INCLUDE}/../lib" "${torch_package}/lib" NO_DEFAULT_PATH REQUIRED)
+cmake_path(GET TORCH_CPU_LIBRARY PARENT_PATH torch_libraries)
+add_library(deps::torch INTERFACE IMPORTED)
+target_include_directories(deps::torch INTERFACE "${TORCH_INCLUDE}" "${TORCH_INCLUDE}/torch/csrc/api/include")
+target_link_libraries(deps::torch INTERFACE "${TORCH_CPU_LIBRARY}" "${torch_libraries}/libc10.so")
+
+find_program(RECRASH_NVCC nvcc HINTS ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES bin)
+if(RECRASH_CUDA STREQUAL "AUTO")
+  set(RECRASH_CUDA OFF)
+  if(RECRASH_NVCC AND EXISTS "${torch_libraries}/libtorch_cuda.so")
+    set(RECRASH_CUDA ON)
+  endif()
+endif()
+message(STATUS "LibTorch: ${torch_libraries}; cuda device: ${RECRASH_CUDA}; nvcc: ${RECRASH_NVCC}")
+
+if(RECRASH_CUDA)
+  if(NOT EXISTS "${torch_libraries}/libtorch_cuda.so")
+    message(FATAL_ERROR "RECRASH_CUDA is ON, but the LibTorch in ${torch_libraries} was built without CUDA")
+  endif()
+  if(NOT CMAKE_CUDA_COMPILER)
+    set(CMAKE_CUDA_COMPILER "${RECRASH_NVCC}")
+  endif()
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+    execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader OUTPUT_VARIABLE present ERROR_QUIET)
+    string(REGEX MATCHALL "[0-9]+\\.[0-9]" present "${present}")
+    list(TRANSFORM present REPLACE "\\." "")
+    list(REMOVE_DUPLICATES present)
+    if(NOT present)
+      set(present 80)
+    endif()
+    set(CMAKE_CUDA_ARCHITECTURES "${present}" CACHE STRING "By default those of the GPUs present, or else 80")
+  endif()
+  set(CMAKE_CUDA_STANDARD 20)
+  set(CMAKE_CUDA_RUNTIME_LIBRARY Shared) # one runtime, shared with LibTorch
+  enable_language(CUDA)
+  find_package(CUDAToolkit REQUIRED)
+  add_library(deps::torch_cuda INTERFACE IMPORTED)
+  # Nothing names a symbol of libtorch_cuda: loading it registers its kernels.
+  target_link_libraries(deps::torch_cuda INTERFACE
+    "-Wl,--push-state,--no-as-needed" "${torch_libraries}/libtorch_cuda.so" "-Wl,--pop-state"
+    "${torch_libraries}/libc10_cuda.so" deps::torch CUDA::cudart)
+  target_compile_definitions(deps::torch_cuda INTERFACE RECRASH_FOR_CUDA)
+endif()

@@ -1,0 +1,40 @@
+# What a build can be asked for, and the compiler settings that every target shares.
+include(CheckCXXSourceRuns)
+
+set(RECRASH_CUDA AUTO CACHE STRING "Build the cuda device: ON, OFF, or AUTO (if nvcc and a CUDA LibTorch are found)")
+option(RECRASH_WERROR "Treat warnings in recrash's own code as errors" OFF)
+
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64"
+   OR NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU" OR CMAKE_CXX_COMPILER_VERSION VERSION_LESS 12)
+  message(FATAL_ERROR "recrash needs x86-64 Linux and g++ 12 or later; found ${CMAKE_SYSTEM_PROCESSOR} "
+                      "${CMAKE_SYSTEM_NAME} and ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
+endif()
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+
+# No fused multiply-add: recipes must give the same bytes everywhere.
+set(host_flags -Wall -Wextra -Wno-unknown-pragmas -ffp-contract=off -ffunction-sections -fdata-sections
+    "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
+if(RECRASH_WERROR)
+  list(APPEND host_flags -Werror)
+endif()
+
+# Converting a half takes 15 times as long without F16C.
+check_cxx_source_runs([[int main() { return !(__builtin_cpu_supports("avx2") && __builtin_cpu_supports("f16c")); }]]
+                      RECRASH_AVX2)
+if(RECRASH_AVX2)
+  list(APPEND host_flags -mavx2 -mf16c)
+endif()
+
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${host_flags}>")
+add_link_options(LINKER:--gc-sections)
+include_directories("${PROJECT_SOURCE_DIR}")
