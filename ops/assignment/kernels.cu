@@ -1,0 +1,99 @@
+// Shortest augmenting paths, one row at a time. One block shares out the columns of each search step.
+#include "ops/assignment/kernels.hpp"
+#include "ops/common/kernel.cuh"
+
+namespace recrash::ops::inline RECRASH_TARGET {
+namespace {
+
+constexpr int kSearchThreads = 128;
+
+struct Candidate {
+  double distance;
+  int64_t column;
+  bool taken;
+
+  // Among equals a free column ends the search soonest. The lowest then wins, so ties do not depend on the threads.
+  [[nodiscard]] __device__ bool beats(const Candidate& other) const {
+    if (distance != other.distance) return distance < other.distance;
+    return taken != other.taken ? other.taken : column < other.column;
+  }
+};
+
+// Every thread of the block calls this, and all get the same answer.
+__device__ Candidate best_of_block(const Candidate& own) {
+  __shared__ Candidate best[kSearchThreads];
+  best[threadIdx.x] = own;
+  __syncthreads();
+  for (unsigned half = kSearchThreads / 2; half > 0; half /= 2) {
+    if (threadIdx.x < half && best[threadIdx.x + half].beats(best[threadIdx.x])) {
+      best[threadIdx.x] = best[threadIdx.x + half];
+    }
+    __syncthreads();
+  }
+  const Candidate winner = best[0];
+  __syncthreads();
+  return winner;
+}
+
+// Relaxes this thread's columns from `row`, and returns the nearest of them that is not yet reached.
+__device__ Candidate relax(const AssignmentCall& call, int64_t row, double so_far) {
+  Candidate nearest{INFINITY, -1, false};
+  for (int64_t column = threadIdx.x; column < call.columns; column += kSearchThreads) {
+    if (call.reached[column]) continue;
+    const double through =
+        so_far + call.cost[row * call.columns + column] - call.row_price[row] - call.column_price[column];
+    if (through < call.distance[column]) {
+      call.distance[column] = through;
+      call.came_from[column] = row;
+    }
+    const Candidate candidate{call.distance[column], column, call.row_of_column[column] >= 0};
+    if (candidate.beats(nearest)) nearest = candidate;
+  }
+  return nearest;
+}
+
+__device__ void flip_path(const AssignmentCall& call, int64_t column) {
+  while (column >= 0) {
+    const int64_t row = call.came_from[column];
+    const int64_t released = call.column_of_row[row];
+    call.row_of_column[column] = row;
+    call.column_of_row[row] = column;
+    column = released;
+  }
+}
+
+__global__ void assignment_search(const AssignmentCall call) {
+  for (int64_t new_row = 0; new_row < call.rows; ++new_row) {
+    for (int64_t column = threadIdx.x; column < call.columns; column += kSearchThreads) {
+      call.distance[column] = INFINITY;
+      call.reached[column] = false;
+    }
+    Candidate nearest{0, -1, true};
+    for (int64_t row = new_row; nearest.taken; row = call.row_of_column[nearest.column]) {
+      nearest = best_of_block(relax(call, row, nearest.distance));
+      if (nearest.column < 0) return;  // every way on is forbidden; all threads leave together
+      if (nearest.column % kSearchThreads == threadIdx.x) call.reached[nearest.column] = true;
+    }
+    for (int64_t column = threadIdx.x; column < call.columns; column += kSearchThreads) {
+      if (!call.reached[column] || column == nearest.column) continue;
+      const double gain = nearest.distance - call.distance[column];
+      call.column_price[column] -= gain;
+      call.row_price[call.row_of_column[column]] += gain;
+    }
+    __syncthreads();
+    if (threadIdx.x == 0) {
+      call.row_price[new_row] += nearest.distance;
+      flip_path(call, nearest.column);
+    }
+    __syncthreads();
+  }
+}
+
+}  // namespace
+
+void assign_rows(const AssignmentCall& call, Stream stream) {
+  assignment_search<<<1, kSearchThreads, 0, stream>>>(call);
+  check_launch("assignment_search");
+}
+
+}  // namespace recrash::ops::inline RECRASH_TARGET

@@ -1,0 +1,11 @@
+// mmcv's multi-scale deformable attention.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+namespace recrash::original {
+
+at::Tensor mmcv_ms_deform_attn(const at::Tensor& value, const at::Tensor& shapes, const at::Tensor& starts,
+                               const at::Tensor& locations, const at::Tensor& weights);
+
+}  // namespace recrash::original

@@ -1,0 +1,171 @@
+// Overlap by cutting tetrahedra: each box is six of them, and a tetrahedron cut by a plane is at most three.
+#include "ops/boxes/reference.hpp"
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+namespace recrash::reference {
+namespace {
+
+using Point = std::array<double, 3>;
+using Corners = std::array<Point, 8>;
+using Tetrahedron = std::array<Point, 4>;
+
+Point minus(const Point& a, const Point& b) { return {a[0] - b[0], a[1] - b[1], a[2] - b[2]}; }
+double distance(const Point& a, const Point& b) { return std::hypot(a[0] - b[0], a[1] - b[1], a[2] - b[2]); }
+
+double signed_volume(const Tetrahedron& t) {
+  const Point a = minus(t[1], t[0]);
+  const Point b = minus(t[2], t[0]);
+  const Point c = minus(t[3], t[0]);
+  return (a[0] * (b[1] * c[2] - b[2] * c[1]) + a[1] * (b[2] * c[0] - b[0] * c[2]) +
+          a[2] * (b[0] * c[1] - b[1] * c[0])) /
+         6;
+}
+
+// Round the diagonal from corner 0 to corner 6.
+std::array<Tetrahedron, 6> split(const Corners& c) {
+  constexpr std::array kRing{1, 2, 3, 7, 4, 5};
+  std::array<Tetrahedron, 6> parts{};
+  for (int i = 0; i < 6; ++i) parts[i] = {c[0], c[kRing[i]], c[kRing[(i + 1) % 6]], c[6]};
+  return parts;
+}
+
+// The volume of `piece` that lies inside faces `face` to 3 of `bound`.
+double volume_inside(const Tetrahedron& piece, const Tetrahedron& bound, int face) {
+  if (face == 4) return std::abs(signed_volume(piece));
+  std::array<std::pair<double, Point>, 4> by_depth;
+  for (int i = 0; i < 4; ++i) {
+    Tetrahedron moved = bound;
+    moved[face] = piece[i];
+    by_depth[i] = {signed_volume(moved) / signed_volume(bound), piece[i]};
+  }
+  std::ranges::sort(by_depth, std::greater());
+  const auto v = [&](int i) { return by_depth[i].second; };
+  const auto cut = [&](int in, int out) {
+    const double share = by_depth[in].first / (by_depth[in].first - by_depth[out].first);
+    return Point{std::lerp(v(in)[0], v(out)[0], share), std::lerp(v(in)[1], v(out)[1], share),
+                 std::lerp(v(in)[2], v(out)[2], share)};
+  };
+  const auto rest = [&](const Tetrahedron& t) { return volume_inside(t, bound, face + 1); };
+  const auto prism = [&](const std::array<Point, 3>& a, const std::array<Point, 3>& b) {
+    return rest({a[0], a[1], a[2], b[0]}) + rest({a[1], a[2], b[0], b[1]}) + rest({a[2], b[0], b[1], b[2]});
+  };
+  switch (std::ranges::count_if(by_depth, [](const auto& vertex) { return vertex.first > 0; })) {
+    case 0:
+      return 0;
+    case 1:
+      return rest({v(0), cut(0, 1), cut(0, 2), cut(0, 3)});
+    case 2:
+      return prism({v(0), cut(0, 2), cut(0, 3)}, {v(1), cut(1, 2), cut(1, 3)});
+    case 3:
+      return prism({v(0), v(1), v(2)}, {cut(0, 3), cut(1, 3), cut(2, 3)});
+    default:
+      return rest(piece);
+  }
+}
+
+struct Solid {
+  Corners corners{};
+  double volume = 0;
+  double area = 0;
+  double skew = 0;  // how far rounding has bent the faces
+
+  Solid(const Array& all, int64_t row) {
+    for (int i = 0; i < 8; ++i) corners[i] = {all.at(row, i, 0), all.at(row, i, 1), all.at(row, i, 2)};
+    for (const Tetrahedron& part : split(corners)) volume += std::abs(signed_volume(part));
+    const Corners& c = corners;
+    for (const auto& [a, b, d, e] :
+         {std::array{0, 1, 2, 3}, {4, 5, 6, 7}, {0, 1, 5, 4}, {3, 2, 6, 7}, {0, 3, 7, 4}, {1, 2, 6, 5}}) {
+      area += distance(c[a], c[b]) * distance(c[a], c[e]);
+      skew = std::max(skew, distance(minus(c[b], c[a]), minus(c[d], c[e])) / 4);
+    }
+  }
+};
+
+struct Overlap {
+  Value volume, iou;
+};
+
+Overlap overlap(const Solid& a, const Solid& b, DType dtype) {
+  if (!std::isfinite(a.volume + b.volume)) return {{NAN, 0}, {NAN, 0}};
+  double shared = 0;
+  for (const Tetrahedron& bound : split(b.corners)) {
+    if (signed_volume(bound) == 0) continue;
+    for (const Tetrahedron& piece : split(a.corners)) shared += volume_inside(piece, bound, 0);
+  }
+  const double either = a.volume + b.volume - shared;
+  if (either <= 0) return {{0, 0}, {0, 0}};
+  // Bent faces leave the solids themselves in doubt, by about their skew times their area.
+  const double iou = shared / either;
+  const double doubt = (a.skew + b.skew) * std::min(a.area, b.area) + iou * (a.skew * a.area + b.skew * b.area);
+  const double tolerance = kIouTolerance + doubt / either + 2 * info(dtype).roundoff * iou;
+  return {{shared, tolerance * either + info(dtype).smallest}, {iou, tolerance}};
+}
+
+using Matrix = std::array<Point, 3>;
+
+Point times(const Matrix& m, const Point& p) {
+  Point result{};
+  for (int i = 0; i < 3; ++i) result[i] = m[i][0] * p[0] + m[i][1] * p[1] + m[i][2] * p[2];
+  return result;
+}
+
+}  // namespace
+
+std::pair<Result, Result> box_iou3d(const Array& corners1, const Array& corners2) {
+  constexpr int64_t kTermsEach = 1000;
+  const Shape shape{corners1.size(0), corners2.size(0)};
+  const auto at = [=](const Shape& p) { return overlap({corners1, p[0]}, {corners2, p[1]}, corners1.dtype()); };
+  return {{shape, kTermsEach, [at](const Shape& p) { return at(p).volume; }},
+          {shape, kTermsEach, [at](const Shape& p) { return at(p).iou; }}};
+}
+
+Array box_corners(const Array& boxes) {
+  constexpr Corners kSigns{
+      {{-1, -1, -1}, {-1, -1, 1}, {-1, 1, 1}, {-1, 1, -1}, {1, -1, -1}, {1, -1, 1}, {1, 1, 1}, {1, 1, -1}}};
+  std::vector<double> values;
+  for (int64_t row = 0; row < boxes.size(0); ++row) {
+    const auto sine = [&](int i) { return std::sin(boxes.at(row, i)); };
+    const auto cosine = [&](int i) { return std::cos(boxes.at(row, i)); };
+    const Matrix rz{{{cosine(6), -sine(6), 0}, {sine(6), cosine(6), 0}, {0, 0, 1}}};
+    const Matrix rx{{{1, 0, 0}, {0, cosine(7), -sine(7)}, {0, sine(7), cosine(7)}}};
+    const Matrix ry{{{cosine(8), 0, sine(8)}, {0, 1, 0}, {-sine(8), 0, cosine(8)}}};
+    for (const Point& s : kSigns) {
+      const Point half{s[0] * boxes.at(row, 3) / 2, s[1] * boxes.at(row, 4) / 2, s[2] * boxes.at(row, 5) / 2};
+      const Point turned = times(rz, times(rx, times(ry, half)));
+      for (int axis = 0; axis < 3; ++axis) values.push_back(boxes.at(row, axis) + turned[axis]);
+    }
+  }
+  return {DType::float64, {boxes.size(0), 8, 3}, values};
+}
+
+Array match_cost(const Array& logits, const Array& boxes, const Array& gt_boxes, const Array& positive_map,
+                 const Array& token_mask) {
+  const int64_t tokens = logits.size(1);
+  require(boxes.size(0) == logits.size(0) && positive_map.shape() == Shape{gt_boxes.size(0), tokens} &&
+              token_mask.count() == tokens,
+          "the arguments disagree on the queries, boxes or tokens");
+  const Result iou = box_iou3d(box_corners(boxes), box_corners(gt_boxes)).second;
+  Array cost(DType::float64, iou.shape);
+  for (int64_t index = 0; index < cost.count(); ++index) {
+    const Shape pair = unravel(index, cost.shape());
+    double focal = 0;
+    for (int64_t t = 0; t < tokens; ++t) {
+      const double p = 1 / (1 + std::exp(-logits.at(pair[0], t)));
+      const double y = positive_map.at(pair[1], t);
+      const double if_positive = 0.25 * std::pow(1 - p, 2) * -std::log(p + 1e-12);
+      const double if_negative = 0.75 * std::pow(p, 2) * -std::log(1 - p + 1e-12);
+      if (token_mask[t] != 0) focal += y * if_positive + (1 - y) * if_negative;
+    }
+    double l1 = 0;
+    for (int i = 0; i < 9; ++i) l1 += std::abs(boxes.at(pair[0], i) - gt_boxes.at(pair[1], i));
+    const double total = focal + 2 * l1 - 2 * iou.at(pair).value;
+    const double stand_in = total == -HUGE_VAL ? -100 : 100;
+    cost.set(index, std::isfinite(total) ? total : stand_in);
+  }
+  return cost;
+}
+
+}  // namespace recrash::reference

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <utility>
+
+#include "ops/common/reference.hpp"
+
+namespace recrash::reference {
+
+constexpr double kIouTolerance = 1e-4;
+
+// The volumes, then the IoUs.
+std::pair<Result, Result> box_iou3d(const Array& corners1, const Array& corners2);
+
+// boxes [N,9] to float64 corners [N,8,3].
+Array box_corners(const Array& boxes);
+
+// The float64 matrix [Q,G] that match_boxes minimises over.
+Array match_cost(const Array& logits, const Array& boxes, const Array& gt_boxes, const Array& positive_map,
+                 const Array& token_mask);
+
+}  // namespace recrash::reference

@@ -1,0 +1,52 @@
+// What every fixed kernel shares: number types, and a checked launch of one thread per work item.
+#pragma once
+
+#include <c10/util/BFloat16.h>
+#include <c10/util/Half.h>
+#include <cuda_runtime.h>
+
+#include <stdexcept>
+#include <string>
+#include <type_traits>
+
+#include "ops/common/target.hpp"
+
+#define RECRASH_EACH_FLOAT_TYPE(apply) apply(float) apply(double) apply(c10::Half) apply(c10::BFloat16)
+
+namespace recrash::ops::inline RECRASH_TARGET {
+
+// The type that arithmetic on T is done in.
+template <class T>
+using Wide = std::conditional_t<std::is_same_v<T, double>, double, float>;
+
+constexpr int kBlockThreads = 256;
+
+__host__ __device__ __forceinline__ int64_t divide_up(int64_t count, int64_t size) { return (count + size - 1) / size; }
+
+template <class T>
+__host__ __device__ __forceinline__ T least(T a, T b) {
+  return b < a ? b : a;
+}
+
+// At least one block, since a GPU refuses an empty grid. Kernels ignore threads past their work.
+inline unsigned blocks_for(int64_t items) {
+  const int64_t blocks = divide_up(items, kBlockThreads);
+  if (blocks > INT32_MAX) throw std::length_error(std::to_string(items) + " work items are too many for one launch");
+  return blocks > 0 ? static_cast<unsigned>(blocks) : 1;
+}
+
+__device__ __forceinline__ int64_t work_item() { return int64_t{blockIdx.x} * kBlockThreads + threadIdx.x; }
+
+// Splits a flat index: returns its position along the fastest axis, and leaves the rest in `index`.
+__device__ __forceinline__ int64_t take_axis(int64_t& index, int64_t extent) {
+  const int64_t position = index % extent;
+  index /= extent;
+  return position;
+}
+
+inline void check_launch(const char* kernel) {
+  const cudaError_t error = cudaGetLastError();
+  if (error != cudaSuccess) throw std::runtime_error(std::string(kernel) + ": " + cudaGetErrorString(error));
+}
+
+}  // namespace recrash::ops::inline RECRASH_TARGET

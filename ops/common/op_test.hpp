@@ -1,0 +1,71 @@
+// What the tests of the fixed ops share. Each runs on the CPU and, in a CUDA build, on the GPU.
+#pragma once
+
+#include <ATen/ATen.h>
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <gmock/gmock.h>
+
+#include "ops/common/reference.hpp"
+#include "ops/common/tensor_array.hpp"
+
+namespace recrash {
+
+class OpTest : public testing::TestWithParam<c10::DeviceType> {
+ protected:
+  void SetUp() override {
+    if (GetParam() == c10::kCUDA && at::getNumGPUs() == 0) GTEST_SKIP() << "no GPU can be used";
+    at::manual_seed(1);
+  }
+
+  // Through the dispatcher, as users call it. Tensors go to the device under test, and results come back.
+  static std::vector<at::Tensor> call(const std::string& name, std::vector<c10::IValue> stack) {
+    const auto op = c10::Dispatcher::singleton().findSchemaOrThrow(("recrash::" + name).c_str(), "");
+    for (c10::IValue& argument : stack) {
+      if (argument.isTensor()) argument = argument.toTensor().to(GetParam());
+    }
+    op.schema().checkAndNormalizeInputs(stack);
+    op.callBoxed(stack);
+    std::vector<at::Tensor> results;
+    results.reserve(stack.size());
+    for (const c10::IValue& result : stack)
+      results.push_back(result.toTensor().defined() ? result.toTensor().cpu() : at::Tensor());
+    return results;
+  }
+
+  static std::string refusal(const std::string& name, const std::vector<c10::IValue>& arguments) {
+    try {
+      call(name, arguments);
+    } catch (const c10::Error& error) {
+      return error.what_without_backtrace();
+    }
+    return "it was not refused";
+  }
+};
+
+inline void expect_matches(const at::Tensor& tensor, const reference::Result& reference) {
+  const Array output = to_array(tensor);
+  ASSERT_EQ(output.shape(), reference.shape);
+  for (int64_t index = 0; index < output.count(); ++index) {
+    const reference::Value wanted = reference.at(unravel(index, output.shape()));
+    ASSERT_NEAR(output[index], wanted.value, wanted.tolerance) << "at " << to_text(unravel(index, output.shape()));
+  }
+}
+
+// The same values, with the first and last axes swapped in memory.
+inline at::Tensor scrambled(const at::Tensor& tensor) { return tensor.transpose(0, -1).contiguous().transpose(0, -1); }
+
+inline const std::vector<at::ScalarType> kFloatTypes{at::kFloat, at::kDouble, at::kHalf, at::kBFloat16};
+
+#ifdef RECRASH_TEST_CUDA
+inline const std::vector kTestDevices{c10::kCPU, c10::kCUDA};
+#else
+inline const std::vector kTestDevices{c10::kCPU};
+#endif
+
+inline std::string device_name(const testing::TestParamInfo<c10::DeviceType>& device) {
+  return c10::DeviceTypeName(device.param, /*lower_case=*/true);
+}
+
+#define RECRASH_ON_EACH_DEVICE(Suite) INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(kTestDevices), device_name)
+
+}  // namespace recrash

@@ -1,0 +1,29 @@
+// Deformable convolution in bounded workspace, with 64-bit indices.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <optional>
+#include <tuple>
+
+#include "ops/common/target.hpp"
+
+namespace recrash::ops {
+
+// Of input, offset, weight, bias and mask. The last two are undefined if the call had none.
+using DeformConvGradients = std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor, at::Tensor>;
+
+inline namespace RECRASH_TARGET {
+
+at::Tensor deform_conv2d(const at::Tensor& input, const at::Tensor& offset, const at::Tensor& weight,
+                         const std::optional<at::Tensor>& bias, at::IntArrayRef stride, at::IntArrayRef padding,
+                         at::IntArrayRef dilation, const std::optional<at::Tensor>& mask);
+
+DeformConvGradients deform_conv2d_backward(const at::Tensor& grad_output, const at::Tensor& input,
+                                           const at::Tensor& offset, const at::Tensor& weight,
+                                           const std::optional<at::Tensor>& bias, at::IntArrayRef stride,
+                                           at::IntArrayRef padding, at::IntArrayRef dilation,
+                                           const std::optional<at::Tensor>& mask);
+
+}  // namespace RECRASH_TARGET
+}  // namespace recrash::ops

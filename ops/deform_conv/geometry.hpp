@@ -1,0 +1,18 @@
+#pragma once
+
+#include "ops/common/target.hpp"
+
+namespace recrash::ops {
+
+struct DeformConvGeometry {
+  struct Axis {
+    int64_t input, output, kernel, stride, padding, dilation;
+  };
+
+  int64_t batch, channels, out_channels;
+  int64_t groups, deform_groups;
+  int64_t taps;
+  Axis y, x;
+};
+
+}  // namespace recrash::ops
