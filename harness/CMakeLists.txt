@@ -1,0 +1,54 @@
+file(STRINGS "${RECRASH_MMCV_SOURCES}/../../version.py" mmcv_version REGEX "^__version__")
+string(REGEX MATCH "[0-9][^'\"]*" mmcv_version "${mmcv_version}")
+set_source_files_properties(support/installation.cpp PROPERTIES COMPILE_DEFINITIONS
+  "RECRASH_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";RECRASH_VERSION=\"${PROJECT_VERSION}\";RECRASH_MMCV_VERSION=\"${mmcv_version}\"")
+
+# Everything that needs no LibTorch. The parent links only this, so it can never run an op.
+add_library(recrash_harness STATIC
+  case/case.cpp case/profile.cpp case/strict_table.cpp
+  device/cuda/errors.cpp
+  fixture/check_call.cpp fixture/fixture.cpp fixture/hdf5.cpp fixture/recipe.cpp fixture/signature.cpp fixture/writer.cpp
+  judge/compare.cpp judge/discrete.cpp judge/judge.cpp
+  memory/caching_allocator.cpp memory/model.cpp memory/ptxas.cpp memory/usage.cpp
+  results/outcome.cpp results/run.cpp results/summary.cpp
+  runner/cells.cpp runner/execution.cpp runner/grade.cpp runner/plan.cpp runner/process.cpp
+  support/files.cpp support/installation.cpp support/sizes.cpp support/text.cpp
+  worker/protocol.cpp worker/report.cpp)
+target_link_libraries(recrash_harness PUBLIC recrash_references deps::fmt deps::json PRIVATE deps::highfive deps::toml deps::zlib)
+
+add_executable(recrash cli/list.cpp cli/main.cpp cli/progress.cpp cli/replay.cpp cli/show.cpp)
+target_link_libraries(recrash PRIVATE recrash_harness deps::cli11)
+
+# A worker is its main function, a device, and implementations.
+add_library(worker_main OBJECT worker/main.cpp)
+target_link_libraries(worker_main PUBLIC recrash_harness deps::torch)
+
+add_library(host_device OBJECT device/host/arena.cpp device/host/checked_backend.cpp device/host/device.cpp
+  device/host/faults.cpp device/host/symbols.cpp device/host/tracing_allocator.cpp)
+target_link_libraries(host_device PUBLIC recrash_harness deps::torch hostcuda_sanitizers)
+recrash_object_set(host_worker worker_main host_device ops_support hostcuda_scheduler)
+add_executable(recrash-host-worker worker/implementation.cpp)
+target_link_libraries(recrash-host-worker PRIVATE host_worker recrash_checked_ops)
+
+add_custom_target(programs DEPENDS recrash recrash-host-worker ptxas_reports)
+
+if(RECRASH_CUDA)
+  add_library(cuda_device OBJECT device/cuda/device.cpp device/cuda/guard_pages.cpp device/cuda/launches.cpp)
+  target_link_libraries(cuda_device PUBLIC recrash_harness deps::torch_cuda)
+  target_link_options(cuda_device INTERFACE LINKER:--wrap=cudaLaunchKernel,--wrap=__cudaLaunchKernel)
+  recrash_object_set(cuda_worker worker_main cuda_device ops_support)
+  add_executable(recrash-cuda-worker worker/implementation.cpp)
+  target_link_libraries(recrash-cuda-worker PRIVATE cuda_worker recrash_cuda_ops)
+  add_dependencies(programs recrash-cuda-worker)
+endif()
+
+add_library(fixture_makers STATIC fixture/make/lidar.cpp fixture/make/scenarios.cpp)
+target_link_libraries(fixture_makers PUBLIC recrash_harness)
+add_executable(recrash-make-fixtures fixture/make/main.cpp)
+target_link_libraries(recrash-make-fixtures PRIVATE fixture_makers)
+add_dependencies(programs recrash-make-fixtures)
+
+recrash_test(harness_test LIBRARIES fixture_makers SOURCES device/cuda/errors_test.cpp fixture/make/lidar_test.cpp
+  fixture/make/scenarios_test.cpp judge/judge_test.cpp memory/memory_test.cpp runner/runner_test.cpp
+  support/support_test.cpp)
+add_subdirectory(tests)

@@ -1,0 +1,108 @@
+#include "harness/case/case.hpp"
+
+#include <algorithm>
+
+#include "harness/case/strict_table.hpp"
+#include "harness/support/bad_input.hpp"
+#include "harness/support/installation.hpp"
+#include "harness/support/text.hpp"
+
+namespace recrash {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_present(const Path& path) {
+  std::error_code unreadable;
+  return fs::exists(path, unreadable);
+}
+
+Expectation read_expectation(const std::string& impl, const StrictTable& table) {
+  table.allow_only({"outcome", "kernel", "access", "mentions", "needs"});
+  const std::vector<std::string> outcomes(kOutcomeNames.begin(), kOutcomeNames.end() - 1);  // a skip is never expected
+  Expectation expectation{impl, outcome_named(table.choice("outcome", outcomes)).value_or(Outcome::ok)};
+  if (table.has("kernel")) expectation.kernel = table.text("kernel");
+  if (table.has("access")) expectation.access = table.choice("access", {"read", "write"});
+  if (table.has("mentions")) expectation.mentions = table.texts("mentions");
+  if (table.has("needs")) {
+    const StrictTable needs = table.table("needs");
+    needs.allow_only({"bytes", "local_bytes_per_thread"});
+    const bool local = needs.has("local_bytes_per_thread");
+    expectation.needs = {needs.size("bytes"), local ? needs.integer("local_bytes_per_thread", 0, kMostLocalBytes) : 0};
+  }
+  return expectation;
+}
+
+// Beside the case; else in the fixtures/ beside the folder of cases; else among recrash's own.
+Path locate_fixture(const Path& name, const Path& case_folder) {
+  for (const Path& folder : {case_folder, case_folder / ".." / ".." / "fixtures", installation::root() / "fixtures"}) {
+    if (is_present(folder / name)) return fs::weakly_canonical(folder / name);
+  }
+  return case_folder / name;  // reported when a command needs it, so that the case can still be listed
+}
+
+Scenario read_scenario(const std::string& name, const StrictTable& table, const Path& case_folder,
+                       const Profiles& profiles) {
+  table.allow_only({"about", "fixture", "gpus", "memory", "slow", "resident", "expect"});
+  Scenario scenario;
+  scenario.name = name;
+  scenario.fixture = locate_fixture(table.text("fixture"), case_folder);
+  if (table.has("about")) scenario.about = table.text("about");
+  if (table.has("memory")) scenario.memory = table.sizes("memory");
+  if (table.has("slow")) scenario.slow = table.flag("slow");
+  if (table.has("resident")) scenario.resident = table.size("resident");
+  for (const std::string& gpu : table.has("gpus") ? table.texts("gpus") : std::vector<std::string>{kDefaultProfile}) {
+    try {
+      scenario.gpus.push_back(profiles.named(gpu));
+    } catch (const BadInput& error) {
+      table.fail("gpus", error.what());
+    }
+  }
+  const StrictTable expect = table.table("expect");
+  expect.allow_only(kImplementations);
+  for (const std::string& impl : kImplementations) {
+    if (expect.has(impl)) scenario.expectations.push_back(read_expectation(impl, expect.table(impl)));
+  }
+  if (scenario.expectations.empty()) table.fail("expect", "expect must name original, fixed or both");
+  return scenario;
+}
+
+}  // namespace
+
+CaseFolder::CaseFolder(const Path& folder) : folder_(folder) {
+  std::error_code error;
+  for (const auto& entry : fs::directory_iterator(folder, error)) {
+    if (is_present(entry.path() / "case.toml")) names_.push_back(entry.path().filename());
+  }
+  if (error) throw BadInput("{}: cannot be read as a folder of cases: {}", folder.string(), error.message());
+  if (names_.empty()) {
+    throw BadInput("{}: has no cases; each is a folder in it that holds a case.toml", folder.string());
+  }
+  std::ranges::sort(names_);
+  profiles_.load(installation::root() / "cases" / "gpus.toml");
+  if (is_present(folder / "gpus.toml")) profiles_.load(folder / "gpus.toml");
+}
+
+Case CaseFolder::load(const std::string& name) const {
+  if (std::ranges::count(names_, name) == 0) throw BadInput("{}", unknown_name("case", name, names_));
+  const Path file = folder_ / name / "case.toml";
+  const StrictTable root = StrictTable::open(file, 1);
+  root.allow_only({"format_version", "title", "report", "cause", "original", "scenario"});
+  Case loaded{name,
+              root.text("title"),
+              root.has("report") ? root.text("report") : "",
+              root.has("cause") ? root.choice("cause", {"confirmed", "probable", "unknown"}) : "unknown",
+              root.has("original") ? std::optional(root.text("original")) : std::nullopt,
+              file,
+              {}};
+  const StrictTable scenarios = root.table("scenario");
+  for (const std::string& key : scenarios.keys()) {
+    if (key.empty() || key.find('/') != std::string::npos)
+      scenarios.fail(key, "a scenario's name cannot be empty or hold '/'");
+    loaded.scenarios.push_back(read_scenario(key, scenarios.table(key), folder_ / name, profiles_));
+  }
+  if (loaded.scenarios.empty()) root.fail("scenario", "a case needs at least one scenario");
+  return loaded;
+}
+
+}  // namespace recrash

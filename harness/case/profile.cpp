@@ -1,0 +1,34 @@
+#include "harness/case/profile.hpp"
+
+#include <algorithm>
+
+#include "harness/case/strict_table.hpp"
+#include "harness/support/bad_input.hpp"
+#include "harness/support/text.hpp"
+
+namespace recrash {
+
+void Profiles::load(const Path& file) {
+  const StrictTable root = StrictTable::open(file, 1);
+  root.allow_only({"format_version", "gpu"});
+  const StrictTable gpus = root.table("gpu");
+  for (const std::string& name : gpus.keys()) {
+    const StrictTable gpu = gpus.table(name);
+    gpu.allow_only({"memory", "sms", "threads_per_sm", "context"});
+    const Profile profile{lower_case(name), gpu.size("memory"), gpu.integer("sms", 1, 100'000),
+                          gpu.integer("threads_per_sm", 1, 100'000),
+                          gpu.has("context") ? gpu.size("context") : kAssumedContext};
+    if (profile.memory <= profile.context)
+      gpu.fail("memory", "memory must be more than the context's " + format_size(profile.context));
+    std::erase_if(profiles_, [&](const Profile& known) { return known.name == profile.name; });
+    profiles_.push_back(profile);
+  }
+}
+
+const Profile& Profiles::named(const std::string& name) const {
+  const auto found = std::ranges::find(profiles_, lower_case(trimmed(name)), &Profile::name);
+  if (found == profiles_.end()) throw BadInput("{}", unknown_name("profile", name, names_in(profiles_)));
+  return *found;
+}
+
+}  // namespace recrash

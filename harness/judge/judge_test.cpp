@@ -1,0 +1,98 @@
+#include "harness/judge/judge.hpp"
+
+#include <gmock/gmock.h>
+
+#include "harness/judge/compare.hpp"
+#include "harness/support/poison.hpp"
+
+namespace recrash {
+namespace {
+
+using testing::HasSubstr;
+using testing::IsSupersetOf;
+using testing::ThrowsMessage;
+
+auto mismatch(const char* text) { return ThrowsMessage<Mismatch>(HasSubstr(text)); }
+
+TEST(Sample, IsSeededAndHoldsEveryCorner) {
+  const std::vector<int64_t> sample = sample_of({10, 100, 1000}, 50);
+  EXPECT_THAT(sample, IsSupersetOf({0, 999, 99'000, 99'999, 900'000, 900'999, 999'000, 999'999}));
+  EXPECT_EQ(sample.size(), 58);
+  EXPECT_EQ(sample, sample_of({10, 100, 1000}, 50));
+  EXPECT_EQ(sample_of({5, 10}, 50).size(), 50);
+}
+
+TEST(Compare, FindsPoisonAndNanOutsideTheSample) {
+  const reference::Result costly_zeros{{1'000'000}, INT32_MAX, [](const Shape&) { return reference::Value{0, 0.1}; }};
+  for (const DType dtype : {DType::float16, DType::bfloat16, DType::float32, DType::float64}) {
+    Array output(dtype, costly_zeros.shape);
+    const auto compare = [&] { return compare_with_reference("y", output, costly_zeros); };
+    EXPECT_LT(compare().compared, 300);
+    output.set(123'457, NAN);
+    EXPECT_THAT(compare, mismatch("y[123457] is nan"));
+    fill_with_poison(output.data() + 123'457 * info(dtype).bytes, info(dtype).bytes);
+    EXPECT_THAT(compare, mismatch("y[123457] was never written"));
+  }
+}
+
+TEST(Compare, AcceptsInfinityOnlyWhereTheValueOverflows) {
+  const Array output(DType::float16, {1}, std::vector{HUGE_VAL});
+  const auto against = [&](double value) {
+    return [=] {
+      compare_with_reference("y", output, {{1}, 1, [=](const Shape&) { return reference::Value{value, 1}; }});
+    };
+  };
+  EXPECT_NO_THROW(against(1e5)());
+  EXPECT_THAT(against(-1e5), mismatch("is inf"));
+  EXPECT_THAT(against(6e4), mismatch("is inf"));
+}
+
+Array integers(const Shape& shape, const std::vector<double>& values) { return {DType::int64, shape, values}; }
+
+Verdict judge_op(const std::string& op, const Arrays& inputs, const Arrays& outputs, const Params& params = {}) {
+  Fixture fixture;
+  fixture.op = op;
+  return judge(fixture, params, inputs, outputs);
+}
+
+TEST(Judge, TakesAnyAssignmentOfTheLeastCostAndNoOther) {
+  const auto verdict = [](const std::vector<double>& columns) {
+    return judge_op("linear_assignment", {{"cost", integers({2, 3}, {1, 1, 5, 1, 1, 5})}},
+                    {{"rows", integers({2}, {0, 1})}, {"cols", integers({2}, columns)}});
+  };
+  EXPECT_EQ(verdict({0, 1}).outcome, Outcome::ok);
+  EXPECT_EQ(verdict({1, 0}).outcome, Outcome::ok);
+  EXPECT_THAT(verdict({0, 2}).message, HasSubstr("costs 6, but the least cost is 2"));
+  EXPECT_THAT(verdict({0, 0}).message, HasSubstr("used twice"));
+  EXPECT_THAT(verdict({0, 3}).message, HasSubstr("out of range"));
+}
+
+TEST(Judge, ComparesRulebooksInCanonicalOrder) {
+  const Shape ones{1, 1};
+  const Params params{{{"batch_size", {1}},
+                       {"spatial_shape", {4, 4}},
+                       {"kernel_size", ones},
+                       {"stride", ones},
+                       {"padding", {0, 0}},
+                       {"dilation", ones}},
+                      "strided"};
+  const Array sites = integers({2, 3}, {0, 3, 3, 0, 1, 1});
+  const auto outcome = [&](const std::vector<double>& pairs) {
+    return judge_op("sparse_rulebook", {{"indices", sites}},
+                    {{"out_indices", sites}, {"pairs", integers({1, 2}, pairs)}}, params)
+        .outcome;
+  };
+  EXPECT_EQ(outcome({0, 1}), Outcome::ok);
+  EXPECT_EQ(outcome({1, 0}), Outcome::mismatch);
+}
+
+TEST(Judge, CallsAResultForInputThatHasNoneAMismatch) {
+  const Array one(DType::float32, {1, 1}, std::vector{1.0});
+  const Verdict verdict = judge_op(
+      "sparse_conv", {{"features", one}, {"weight", one}, {"pairs", integers({1, 1}, {5})}}, {{"output", one}});
+  EXPECT_EQ(verdict.outcome, Outcome::mismatch);
+  EXPECT_THAT(verdict.message, HasSubstr("input that has none"));
+}
+
+}  // namespace
+}  // namespace recrash

@@ -1,0 +1,48 @@
+// A model of PyTorch's CUDA caching allocator, with its default settings and one stream.
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <set>
+#include <utility>
+
+#include "harness/support/sizes.hpp"
+
+namespace recrash {
+
+class CachingAllocator {
+ public:
+  using Address = int64_t;
+
+  // Empty if the request does not fit in `budget` reserved bytes even after free segments are released.
+  std::optional<Address> allocate(int64_t bytes, int64_t budget);
+  void release(Address address);
+
+  [[nodiscard]] int64_t allocated() const { return allocated_; }
+  [[nodiscard]] int64_t reserved() const { return reserved_; }
+
+  // What is asked of the driver when no cached block serves a request.
+  static int64_t segment_size(int64_t bytes);
+
+ private:
+  struct Block {
+    int64_t bytes;
+    Address segment;
+    int64_t segment_bytes;
+    bool small, free;
+  };
+  using Blocks = std::map<Address, Block>;
+  using Pool = std::set<std::pair<int64_t, Address>>;  // free blocks, by size
+
+  Pool& pool(bool small) { return pools_.at(small ? 1 : 0); }
+  void release_free_segments();
+  Blocks::iterator merge_with_next(Blocks::iterator block);
+
+  Blocks blocks_;
+  std::array<Pool, 2> pools_;
+  Address next_segment_ = 0;
+  int64_t allocated_ = 0, reserved_ = 0;
+};
+
+}  // namespace recrash

@@ -1,0 +1,87 @@
+#include "harness/memory/model.hpp"
+
+#include <fmt/format.h>
+
+#include <unordered_map>
+
+#include "harness/memory/caching_allocator.hpp"
+
+namespace recrash {
+namespace {
+
+class Model {
+ public:
+  explicit Model(const MemoryConfiguration& configuration) : configuration_(configuration) {
+    usage().basis = "modelled";
+    usage().context = configuration.context;
+    usage().resident = configuration.resident;
+    record(0);
+  }
+
+  ModelledMemory replay(const Trace& trace) {
+    for (; result_.events_replayed < trace.size() && !result_.out_of_memory; ++result_.events_replayed) {
+      std::visit([this](const auto& event) { apply(event); }, trace[result_.events_replayed]);
+    }
+    return result_;
+  }
+
+ private:
+  MemoryUsage& usage() { return result_.usage; }
+  void record(double seconds) { usage().curve.push_back({seconds, allocator_.allocated(), allocator_.reserved()}); }
+
+  void apply(const Allocation& event) {
+    if (const auto address = allocator_.allocate(event.bytes, configuration_.available() - usage().driver_reserved)) {
+      addresses_[event.id] = *address;
+    } else {
+      run_out(fmt::format("allocating {}", format_size(event.bytes)), CachingAllocator::segment_size(event.bytes), {});
+    }
+    record(event.seconds);
+  }
+
+  void apply(const Release& event) {
+    if (const auto held = addresses_.extract(event.id)) allocator_.release(held.mapped());
+    record(event.seconds);
+  }
+
+  // The reservation only grows. It comes from the driver, so PyTorch does not give up its cache to make room.
+  void apply(const KernelLaunch& event) {
+    if (event.local_bytes <= usage().local_bytes_per_thread && usage().local_bytes_basis) return;
+    usage().local_bytes_per_thread = event.local_bytes;
+    usage().local_bytes_basis = event.local_bytes_basis;
+    usage().driver_reserved = event.local_bytes * configuration_.threads;
+    if (allocator_.reserved() + usage().driver_reserved <= configuration_.available()) return;
+    run_out("launching " + event.kernel, 0, {.kernel = event.kernel});
+    record(event.seconds);
+  }
+
+  void run_out(const std::string& doing, int64_t request, Fault fault) {
+    const int64_t total =
+        request + allocator_.reserved() + usage().driver_reserved + configuration_.context + configuration_.resident;
+    std::string sum = request > 0 ? format_size(request) + " asked for + " : "";
+    sum += format_size(allocator_.reserved()) + " in PyTorch's pool";
+    if (usage().driver_reserved > 0) {
+      sum += fmt::format(" + {} of local memory ({} bytes a thread, by {}, x {} threads)",
+                         format_size(usage().driver_reserved), usage().local_bytes_per_thread,
+                         usage().local_bytes_basis.value_or(""), configuration_.threads);
+    }
+    if (configuration_.resident > 0) sum += fmt::format(" + {} resident", format_size(configuration_.resident));
+    fault.cause = fmt::format("{} + {} of context = {}", sum, format_size(configuration_.context), format_size(total));
+    result_.out_of_memory = {Outcome::out_of_memory,
+                             fmt::format("{} overruns {} by {} (modelled)", doing, format_size(configuration_.limit),
+                                         format_size(total - configuration_.limit)),
+                             fault};
+  }
+
+  MemoryConfiguration configuration_;
+  CachingAllocator allocator_;
+  std::unordered_map<int64_t, CachingAllocator::Address> addresses_;
+  ModelledMemory result_;
+};
+
+}  // namespace
+
+ModelledMemory model_memory(const Trace& trace, const MemoryConfiguration& configuration) {
+  return Model(configuration).replay(trace);
+}
+
+}  // namespace recrash

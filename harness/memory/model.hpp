@@ -1,0 +1,27 @@
+// Replays one execution's trace on a GPU of any size. That is sound because no implementation adapts to free memory.
+#pragma once
+
+#include "harness/memory/trace.hpp"
+#include "harness/memory/usage.hpp"
+#include "harness/results/outcome.hpp"
+
+namespace recrash {
+
+struct MemoryConfiguration {
+  int64_t limit;
+  int64_t context;
+  int64_t resident;  // what the rest of the job holds
+  int64_t threads;   // that the GPU can have resident: the driver reserves local memory for them all
+
+  [[nodiscard]] int64_t available() const { return limit - context - resident; }
+};
+
+struct ModelledMemory {
+  MemoryUsage usage;  // not yet closed
+  std::optional<Verdict> out_of_memory;
+  Trace::size_type events_replayed = 0;
+};
+
+ModelledMemory model_memory(const Trace& trace, const MemoryConfiguration& configuration);
+
+}  // namespace recrash

@@ -1,0 +1,14 @@
+// A run, for reading in a terminal.
+#pragma once
+
+#include "harness/results/run.hpp"
+
+namespace recrash {
+
+// A paragraph for each distinct thing that went wrong, as expected or not.
+std::string describe_findings(const Run& run);
+
+// A row for each cell, then the totals.
+std::string closing_table(const Run& run);
+
+}  // namespace recrash

@@ -1,0 +1,23 @@
+// Makes a task's cells from executions, as each device does it.
+#pragma once
+
+#include "harness/memory/ptxas.hpp"
+#include "harness/results/cell.hpp"
+#include "harness/runner/execution.hpp"
+#include "harness/runner/plan.hpp"
+
+namespace recrash {
+
+// Runs a job in a fresh worker.
+using Execute = std::function<Execution(const Job&)>;
+
+// One execution, whose trace is modelled for every profile and limit.
+std::vector<Cell> host_cells(const Task& task, const Execute& execute, const PtxasReports& ptxas);
+
+// One guarded execution, then a plain one for each limit. Profiles lend only their sizes.
+std::vector<Cell> cuda_cells(const Task& task, const Execute& execute, const DeviceOpened& gpu);
+
+// The cells that the cuda device would have had, had there been a GPU.
+std::vector<Cell> cells_without_gpu(const Task& task, const std::string& reason);
+
+}  // namespace recrash

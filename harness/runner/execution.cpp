@@ -1,0 +1,87 @@
+#include "harness/runner/execution.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+#include <sstream>
+
+#include "harness/support/sizes.hpp"
+#include "harness/support/text.hpp"
+
+namespace recrash {
+namespace {
+
+struct Reader {
+  Execution& execution;
+  std::optional<Finished> finished = {};
+  std::optional<std::string> last_kernel = {};
+
+  void operator()(const DeviceOpened& event) { execution.device = event; }
+  void operator()(const OpStarted& event) { execution.op_started = event.seconds; }
+  void operator()(const Allocation& event) { execution.trace.emplace_back(event); }
+  void operator()(const Release& event) { execution.trace.emplace_back(event); }
+  void operator()(const Measurement& event) { execution.measurements.push_back(event); }
+  void operator()(const Note& event) { execution.notes.push_back(event.text); }
+  void operator()(const BadFixture& event) { execution.bad_fixture = event.message; }
+  void operator()(const Finished& event) { finished = event; }
+  void operator()(const OpReturned& event) {
+    execution.op_ended = event.seconds;
+    execution.op_returned = true;
+  }
+  void operator()(const KernelLaunch& event) {
+    execution.trace.emplace_back(event);
+    last_kernel = event.kernel;
+  }
+
+  [[nodiscard]] std::string stage() const {
+    if (execution.op_returned) return "while its results were being checked";
+    if (last_kernel) return "after launching " + *last_kernel;
+    return execution.op_started ? "before launching any kernel" : "before the op started";
+  }
+};
+
+Verdict verdict_of_death(const ProcessResult& process, const ProcessLimits& limits, const std::string& stage) {
+  using End = ProcessResult::End;
+  if (process.end == End::out_of_time) {
+    return {Outcome::timeout, fmt::format("the worker was stopped at the limit of {:g} s, {}", limits.seconds, stage)};
+  }
+  if (process.end == End::out_of_memory) {
+    return {Outcome::crashed,
+            fmt::format("the worker was stopped for needing more than the {} of RAM that this machine has spare, {}",
+                        format_size(limits.resident_bytes), stage)};
+  }
+  const std::string how = process.end == End::signalled
+                              ? fmt::format("died of signal {} ({})", process.code, strsignal(process.code))
+                              : fmt::format("exited with code {}", process.code);
+  const std::string_view output = trimmed(process.last_output);
+  const std::string last_line(output.substr(output.rfind('\n') + 1));
+  return {Outcome::crashed,
+          fmt::format("the worker {} {}{}", how, stage, last_line.empty() ? "" : "; it last said: " + last_line)};
+}
+
+}  // namespace
+
+Execution read_execution(const ProcessResult& process, const ProcessLimits& limits) {
+  Execution execution;
+  execution.worker_seconds = process.seconds;
+  execution.worker_peak_rss = process.peak_resident_bytes;
+  Reader reader{execution};
+  std::istringstream lines(process.events);
+  for (std::string line; std::getline(lines, line);) {
+    try {
+      std::visit(reader, decode(line));
+    } catch (const std::exception&) {
+      break;  // cut short by the worker's death
+    }
+  }
+  execution.verdict = reader.finished ? reader.finished->verdict : verdict_of_death(process, limits, reader.stage());
+  if (reader.finished && !execution.op_ended) execution.op_ended = reader.finished->seconds;
+  // Libraries append advice and stack traces to their errors.
+  const std::string_view message = trimmed(execution.verdict.message);
+  execution.verdict.message = std::string(message.substr(0, message.find("\n\n")));
+  std::ranges::replace(execution.verdict.message, '\n', ' ');
+  return execution;
+}
+
+}  // namespace recrash

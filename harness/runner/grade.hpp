@@ -1,0 +1,13 @@
+#pragma once
+
+#include "harness/case/case.hpp"
+#include "harness/memory/model.hpp"
+#include "harness/results/cell.hpp"
+
+namespace recrash {
+
+// Sets the cell's expected outcome and its status. What is expected comes from the scenario's own
+// literals and the configuration, never from the trace: otherwise an op that grew would excuse itself.
+void grade(Cell& cell, const Expectation& expectation, const MemoryConfiguration& configuration);
+
+}  // namespace recrash

@@ -1,0 +1,34 @@
+// Runs a worker under a time and a memory limit, and collects what it says.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace recrash {
+
+struct ProcessLimits {
+  double seconds;
+  std::int64_t resident_bytes;  // watched, not set: a limit on address space would stop AddressSanitizer
+};
+
+struct ProcessResult {
+  enum class End : std::uint8_t { exited, signalled, out_of_time, out_of_memory };
+
+  End end = End::exited;
+  int code = 0;  // the exit code, or the signal
+  double seconds = 0;
+  std::int64_t peak_resident_bytes = 0;
+  std::string events;       // all that it wrote to the event pipe
+  std::string last_output;  // the end of its stdout and stderr
+};
+
+// Calls tick(seconds) several times a second. The worker does not outlive this process.
+ProcessResult run_process(std::vector<std::string> command, const ProcessLimits& limits,
+                          const std::function<void(double)>& tick);
+
+// What a worker can take without this machine, or its container, running out.
+std::int64_t spare_memory();
+
+}  // namespace recrash

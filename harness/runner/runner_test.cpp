@@ -1,0 +1,133 @@
+#include <gmock/gmock.h>
+
+#include "harness/runner/cells.hpp"
+#include "harness/runner/grade.hpp"
+
+namespace recrash {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+const Verdict kFault{Outcome::illegal_access, "stray", Fault{.kernel = "im2col", .access = "write"}};
+const Verdict kExhausted{Outcome::out_of_memory};
+
+Cell graded(const Verdict& verdict, const Expectation& expectation, int64_t limit = 80_GiB) {
+  Cell cell;
+  cell.verdict = verdict;
+  cell.kernels = {"im2col"};
+  grade(cell, expectation, {limit, 512_MiB, 512_MiB, 1_MiB});
+  return cell;
+}
+
+TEST(Grade, FailsAnOriginalThatWorksOrFaultsOtherwise) {
+  const Expectation fault{"original", Outcome::illegal_access, "im2col", "write"};
+  EXPECT_EQ(graded(kFault, fault).status, Status::pass);
+  EXPECT_EQ(graded({}, fault).failure, "expected illegal_access, but got ok");
+  EXPECT_EQ(graded(kFault, {"original", Outcome::illegal_access, "col2im"}).failure,
+            "expected the fault in col2im, but it was in im2col");
+  EXPECT_EQ(graded(kFault, {"original", Outcome::illegal_access, "im2col", "read"}).status, Status::fail);
+  EXPECT_EQ(graded({Outcome::illegal_access}, fault).status, Status::fail);
+  EXPECT_EQ(graded({Outcome::skipped}, fault).status, Status::skip);
+}
+
+TEST(Grade, WantsTheNamedKernelLaunchedAndTheMessageComplete) {
+  EXPECT_EQ(graded({}, {"fixed", Outcome::ok, "im2col"}).status, Status::pass);
+  EXPECT_EQ(graded({}, {"fixed", Outcome::ok, "gather"}).failure, "gather was never launched");
+  const Expectation refusal{.impl = "fixed", .outcome = Outcome::rejected, .mentions = {"[1]", "[2]"}};
+  EXPECT_EQ(graded({Outcome::rejected, "[1] and [2]"}, refusal).status, Status::pass);
+  EXPECT_EQ(graded({Outcome::rejected, "[1]"}, refusal).status, Status::fail);
+}
+
+// 7 GiB, 2 GiB of local memory, the context and what is resident make 10 GiB.
+TEST(Grade, ExpectsOutOfMemoryFromTheStatedNeedsAlone) {
+  const Expectation wanted{.impl = "fixed", .needs = Expectation::Needs{7_GiB, 2048}};
+  const auto statuses = [&](int64_t limit) {
+    return std::array{graded({}, wanted, limit).status, graded(kExhausted, wanted, limit).status};
+  };
+  EXPECT_THAT(statuses(9700_MiB), ElementsAre(Status::fail, Status::pass));
+  EXPECT_THAT(statuses(9800_MiB), ElementsAre(Status::pass, Status::pass));
+  EXPECT_THAT(statuses(10750_MiB), ElementsAre(Status::pass, Status::pass));
+  EXPECT_THAT(statuses(10800_MiB), ElementsAre(Status::pass, Status::fail));
+  EXPECT_EQ(graded(kFault, wanted, 10_GiB).status, Status::fail);
+  EXPECT_EQ(graded(kExhausted, {"fixed"}, 1_MiB).status, Status::fail);
+}
+
+// Stands in for a 24 GiB GPU whose plain executions need 10 GiB.
+class CudaCells : public testing::Test {
+ protected:
+  std::vector<Cell> cells(const Verdict& guarded, const Verdict& plain) {
+    const auto execute = [&](const Job& job) {
+      jobs.push_back(job);
+      Execution execution;
+      execution.verdict = job.mode == Job::Mode::guarded ? guarded : plain;
+      if (job.mode == Job::Mode::plain && job.available < 10_GiB) execution.verdict = kExhausted;
+      if (job.mode == Job::Mode::plain) execution.measurements = {{0, 0, 0, 0}, {1, 5_MiB, 20_MiB, 3_GiB}};
+      return execution;
+    };
+    return cuda_cells(task, execute, {"", "A GPU", 24_GiB, 1000});
+  }
+
+  static Task three_profiles() {
+    Task task;
+    task.gpus = {{"huge", 80_GiB}, {"large", 40_GiB}, {"small", 8_GiB}};
+    task.resident = 1_GiB;
+    return task;
+  }
+
+  Task task = three_profiles();
+  std::vector<Job> jobs;
+};
+
+TEST_F(CudaCells, RunGuardedOnceAndPlainForEachSizeThatTheCardHas) {
+  const std::vector<Cell> found = cells({}, {});
+  ASSERT_EQ(found.size(), 2);
+  ASSERT_EQ(jobs.size(), 3);
+  EXPECT_EQ(jobs[0].mode, Job::Mode::guarded);
+  EXPECT_EQ(jobs[2].available, 8_GiB - 512_MiB - 1_GiB);
+  EXPECT_EQ(found[0].gpu, "A GPU");
+  EXPECT_EQ(found[0].memory_limit, 24_GiB);
+  EXPECT_EQ(found[0].memory.basis, "measured");
+  EXPECT_EQ(found[0].memory.peak_reserved(), 20_MiB);
+  EXPECT_EQ(found[0].memory.driver_reserved, 3_GiB);
+}
+
+TEST_F(CudaCells, PutOutOfMemoryFirstAndThenTheGuardedFault) {
+  const std::vector<Cell> found = cells(kFault, {Outcome::mismatch});
+  EXPECT_EQ(found[0].verdict, kFault);
+  EXPECT_THAT(found[0].notes, Contains("without guards the outcome was mismatch"));
+  EXPECT_EQ(found[1].verdict, kExhausted);
+  EXPECT_EQ(cells({}, kFault)[0].verdict, kFault);
+}
+
+TEST_F(CudaCells, SkipALimitAboveTheCard) {
+  task.memory = {40_GiB};
+  EXPECT_EQ(cells({}, {})[0].verdict, (Verdict{Outcome::skipped, "this GPU has only 24 GiB"}));
+  EXPECT_TRUE(jobs.empty());
+}
+
+Execution run_shell(const std::string& script, const ProcessLimits& limits = {60, 1_GiB}) {
+  return read_execution(run_process({"/bin/bash", "-c", script}, limits, [](double) {}), limits);
+}
+
+TEST(Worker, KeepsWhatItSaidBeforeDyingInMidLine) {
+  const Execution execution =
+      run_shell("printf '" + encode(Allocation{1, 7, 100}) + R"({"event":"fini' >&3; echo why >&2; kill -KILL $$)");
+  EXPECT_EQ(execution.trace.size(), 1);
+  EXPECT_EQ(execution.verdict.outcome, Outcome::crashed);
+  EXPECT_THAT(execution.verdict.message, testing::AllOf(HasSubstr("signal 9"), HasSubstr("it last said: why")));
+}
+
+TEST(Worker, ThatExitsCleanlyWithNoVerdictHasCrashed) {
+  EXPECT_EQ(run_shell("true").verdict.outcome, Outcome::crashed);
+}
+
+TEST(Worker, IsStoppedAtItsLimits) {
+  EXPECT_EQ(run_shell("exec yes", {0.2, 1_GiB}).verdict.outcome, Outcome::timeout);
+  EXPECT_THAT(run_shell("s=x; for i in {1..26}; do s=$s$s; done; while :; do :; done", {60, 32_MiB}).verdict.message,
+              HasSubstr("32 MiB of RAM"));
+}
+
+}  // namespace
+}  // namespace recrash

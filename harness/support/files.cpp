@@ -1,0 +1,64 @@
+#include "harness/support/files.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <fstream>
+#include <iterator>
+
+#include "harness/support/bad_input.hpp"
+#include "harness/support/sizes.hpp"
+
+namespace recrash {
+
+namespace fs = std::filesystem;
+
+void require_readable(const Path& file) {
+  if (access(file.c_str(), R_OK) != 0) {
+    throw BadInput("{}: {}", file.string(), errno == ENOENT ? "no such file" : std::strerror(errno));
+  }
+  if (!fs::is_regular_file(file)) {
+    throw BadInput("{}: is {}", file.string(), fs::is_directory(file) ? "a folder, not a file" : "not a regular file");
+  }
+}
+
+std::string read_text(const Path& file) {
+  require_readable(file);
+  if (fs::file_size(file) > 16_MiB) throw BadInput("{}: is over the limit of 16 MiB for a text file", file.string());
+  std::ifstream stream(file, std::ios::binary);
+  return {std::istreambuf_iterator<char>(stream), {}};
+}
+
+void replace_file(const Path& file, const std::function<void(const Path&)>& write) {
+  const Path partial = fmt::format("{}.{}.partial", file.string(), getpid());
+  try {
+    write(partial);
+    const int descriptor = open(partial.c_str(), O_RDONLY | O_CLOEXEC);
+    const bool synced = fsync(descriptor) == 0;
+    close(descriptor);
+    if (!synced || std::rename(partial.c_str(), file.c_str()) != 0) {
+      throw BadInput("{}: cannot be written: {}", file.string(), std::strerror(errno));
+    }
+  } catch (...) {
+    unlink(partial.c_str());
+    throw;
+  }
+}
+
+void write_text(const Path& file, const std::string& text) {
+  replace_file(file, [&](const Path& partial) {
+    if (!(std::ofstream(partial, std::ios::binary) << text << std::flush)) {
+      throw BadInput("{}: cannot be written: {}", file.string(), std::strerror(errno));
+    }
+  });
+}
+
+void require_writable_folder(const Path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (!error && access(folder.c_str(), W_OK | X_OK) != 0) error.assign(errno, std::generic_category());
+  if (error) throw BadInput("{}: cannot write in this folder: {}", folder.string(), error.message());
+}
+
+}  // namespace recrash

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+
+namespace recrash {
+
+using Path = std::filesystem::path;
+
+// Throws BadInput unless `file` is a regular file that can be read.
+void require_readable(const Path& file);
+
+// At most 16 MiB.
+std::string read_text(const Path& file);
+
+// Has `write` fill a file beside `file`, and then renames it, so that `file` appears whole or not at all.
+void replace_file(const Path& file, const std::function<void(const Path&)>& write);
+void write_text(const Path& file, const std::string& text);
+
+// Creates the folder if need be. Throws BadInput unless files can be made in it.
+void require_writable_folder(const Path& folder);
+
+}  // namespace recrash

@@ -1,0 +1,24 @@
+// Where this build's parts are, and what it was made from.
+#pragma once
+
+#include <optional>
+
+#include "harness/support/files.hpp"
+
+namespace recrash::installation {
+
+// The folder that holds cases/, fixtures/ and results/.
+Path root();
+
+// `device` is host or cuda. RECRASH_HOST_WORKER and RECRASH_CUDA_WORKER name another program, for tests.
+Path worker(const std::string& device);
+Path ptxas_reports();
+
+// The program, as the user would type it.
+std::string command();
+
+std::string version();
+std::string mmcv_version();
+std::optional<std::string> commit();
+
+}  // namespace recrash::installation

@@ -1,0 +1,49 @@
+#include <gmock/gmock.h>
+
+#include "harness/support/bad_input.hpp"
+#include "harness/support/random.hpp"
+#include "harness/support/sizes.hpp"
+#include "harness/support/text.hpp"
+
+namespace recrash {
+namespace {
+
+using testing::HasSubstr;
+
+TEST(Sizes, AreReadAsPeopleWriteThem) {
+  for (const char* const text : {"8GiB", "8 gib", " 8g ", "8192 MiB", "8589934592"})
+    EXPECT_EQ(parse_size(text), 8_GiB) << text;
+  EXPECT_EQ(parse_size("8 GB"), 8'000'000'000);
+  EXPECT_EQ(parse_size("0.5 GiB"), 512_MiB);
+  for (const char* const text : {"", "GiB", "-1 GiB", "8 bananas", "8,5 GiB", "nan", "inf", "1e30"}) {
+    EXPECT_THROW(parse_size(text), BadInput) << text;
+  }
+}
+
+TEST(Sizes, InCommandsReadBackExactly) {
+  EXPECT_EQ(exact_size(parse_size("11.8 GiB")), "11.8GiB");
+  Random random(1);
+  for (int trial = 0; trial < 1000; ++trial) {
+    const int64_t bytes = random.below(int64_t{1} << (1 + trial % 50));
+    ASSERT_EQ(parse_size(exact_size(bytes)), bytes);
+  }
+}
+
+TEST(Names, SuggestTheNearest) {
+  const std::vector<std::string> cases{"centerpoint-indice", "garpn-dcn", "spconv-merge-sort"};
+  EXPECT_THAT(unknown_name("case", "GA-RPN", cases), HasSubstr("did you mean 'garpn-dcn'"));
+  EXPECT_THAT(unknown_name("case", "centerpoint", cases), HasSubstr("did you mean 'centerpoint-indice'"));
+  EXPECT_THAT(unknown_name("case", "merge_sort", cases), HasSubstr("did you mean 'spconv-merge-sort'"));
+}
+
+TEST(Text, StaysText) {
+  EXPECT_EQ(shell_word("a/b-c.h5"), "a/b-c.h5");
+  EXPECT_EQ(shell_word("it's $(x)"), "'it'\\''s $(x)'");
+  EXPECT_EQ(printable("a\x1b[2J\n"), "a\\x1b[2J\\x0a");
+  EXPECT_EQ(aligned({{"é", "1"}, {"ab", "2"}}), "é   1\nab  2\n");
+}
+
+TEST(Random, IsSplitMix64) { EXPECT_EQ(Random(0).bits(), 0xE220A8397B1DCDAF); }
+
+}  // namespace
+}  // namespace recrash

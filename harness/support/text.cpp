@@ -1,0 +1,98 @@
+#include "harness/support/text.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cctype>
+#include <numeric>
+#include <utility>
+
+namespace recrash {
+namespace {
+
+// The fewest edits that turn `typed` into some part of `name`, and then into all of it.
+std::pair<std::size_t, std::size_t> distance(const std::string& typed, const std::string& name) {
+  const auto last_row = [&](std::vector<std::size_t> row) {
+    for (const char letter : typed) {
+      std::size_t diagonal = row[0]++;
+      for (std::size_t i = 1; i < row.size(); ++i) {
+        const std::size_t replaced = diagonal + (letter == name[i - 1] ? 0 : 1);
+        diagonal = std::exchange(row[i], std::min({row[i] + 1, row[i - 1] + 1, replaced}));
+      }
+    }
+    return row;
+  };
+  std::vector<std::size_t> start(name.size() + 1, 0);
+  const std::size_t to_part = std::ranges::min(last_row(start));
+  std::iota(start.begin(), start.end(), 0);
+  return {to_part, last_row(start).back()};
+}
+
+std::size_t width(std::string_view text) {
+  return std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; });  // UTF-8 continuations take no column
+}
+
+}  // namespace
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kBlank(" \t\r\n\0", 5);
+  const std::size_t first = text.find_first_not_of(kBlank);
+  return first == std::string_view::npos ? "" : text.substr(first, text.find_last_not_of(kBlank) + 1 - first);
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return lower;
+}
+
+std::string unknown_name(std::string_view kind, std::string_view name, const std::vector<std::string>& choices) {
+  if (choices.empty()) return fmt::format("unknown {} '{}'; there are none to choose from", kind, name);
+  const std::string typed = lower_case(name.substr(0, 200));
+  const auto nearest =
+      std::ranges::min(choices, {}, [&](const std::string& c) { return distance(typed, lower_case(c)); });
+  std::string message = fmt::format("unknown {} '{}'; did you mean '{}'?", kind, name, nearest);
+  if (choices.size() > 1 && choices.size() <= 12)
+    message += fmt::format(" The choices are: {}", fmt::join(choices, ", "));
+  return message;
+}
+
+std::string shell_word(std::string_view text) {
+  const auto plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("_-+./:,@").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  if (!text.empty() && std::ranges::all_of(text, plain)) return std::string(text);
+  std::string quoted = "'";
+  for (const char c : text) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return quoted + "'";
+}
+
+std::string printable(std::string_view text) {
+  std::string shown;
+  for (const char c : text) {
+    const auto code = static_cast<unsigned char>(c);
+    shown += code < 0x20 || code == 0x7F ? fmt::format("\\x{:02x}", code) : std::string(1, c);
+  }
+  return shown;
+}
+
+std::string aligned(const std::vector<std::vector<std::string>>& rows, std::string_view indent) {
+  std::vector<std::size_t> widths;
+  for (const auto& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width(printable(row[i])));
+  }
+  std::string text;
+  for (const auto& row : rows) {
+    std::string line(indent);
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      const std::string entry = printable(row[i]);
+      line += entry + std::string(widths[i] + 2 - width(entry), ' ');
+    }
+    text += line.erase(line.find_last_not_of(' ') + 1) + "\n";
+  }
+  return text;
+}
+
+}  // namespace recrash

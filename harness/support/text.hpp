@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace recrash {
+
+std::string_view trimmed(std::string_view text);
+std::string lower_case(std::string_view text);
+
+// "unknown case 'garpn'; did you mean 'garpn-dcn'? The choices are ..."
+std::string unknown_name(std::string_view kind, std::string_view name, const std::vector<std::string>& choices);
+
+// One word to a POSIX shell, whatever it holds.
+std::string shell_word(std::string_view text);
+
+// With control characters spelled out, so that a file's text cannot drive the terminal.
+std::string printable(std::string_view text);
+
+// Lines of left-aligned columns.
+std::string aligned(const std::vector<std::vector<std::string>>& rows, std::string_view indent = "");
+
+// The names in a map, or of things that have one.
+template <class Range>
+std::vector<std::string> names_in(const Range& range) {
+  std::vector<std::string> names;
+  for (const auto& item : range) {
+    if constexpr (requires { item.first; }) {
+      names.emplace_back(item.first);
+    } else {
+      names.emplace_back(item.name);
+    }
+  }
+  return names;
+}
+
+}  // namespace recrash

@@ -1,0 +1,26 @@
+# Workers whose one kernel has a defect planted in it.
+recrash_host_kernels(planted_host_kernel hostcuda_checked planted.cu)
+target_link_libraries(planted_host_kernel PRIVATE recrash_harness)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+add_executable(planted-host-worker)
+target_link_libraries(planted-host-worker PRIVATE planted_host_kernel host_worker)
+if(RECRASH_CUDA)
+  recrash_cuda_kernels(planted_cuda_kernel planted.cu)
+  add_executable(planted-cuda-worker)
+  target_link_libraries(planted-cuda-worker PRIVATE planted_cuda_kernel cuda_worker)
+endif()
+
+# A runner that builds from the bundle may have no pytest or h5py. That is a skip, with its reason.
+file(GLOB suites CONFIGURE_DEPENDS test_*.py)
+execute_process(COMMAND "${RECRASH_PYTHON}" -c "import h5py, pytest" RESULT_VARIABLE missing OUTPUT_QUIET ERROR_QUIET)
+foreach(suite IN LISTS suites)
+  cmake_path(GET suite STEM name)
+  string(REPLACE "test_" "EndToEnd." name "${name}")
+  if(missing)
+    add_test(NAME ${name} COMMAND sh -c "echo 'skipped: this Python has no h5py or no pytest'; exit 77")
+  else()
+    add_test(NAME ${name} COMMAND "${RECRASH_PYTHON}" -B -m pytest -q -rs -p no:cacheprovider "${suite}")
+  endif()
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "RECRASH_BUILD=${PROJECT_BINARY_DIR}" SKIP_RETURN_CODE 77
+                       RESOURCE_LOCK "${gpu_lock}")
+endforeach()

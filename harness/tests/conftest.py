@@ -1,0 +1,80 @@
+"""End-to-end tests drive the built program, with fixtures that h5py writes."""
+
+import dataclasses
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import h5py
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+@dataclasses.dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+    run: dict | None
+
+    @property
+    def cells(self):
+        return self.run["cells"]
+
+    @property
+    def outcomes(self):
+        return {cell["impl"]: cell["outcome"] for cell in self.cells}
+
+    def cell(self, **key):
+        (cell,) = [cell for cell in self.cells if key.items() <= cell.items()]
+        return cell
+
+    def assert_refused(self, *words):
+        assert (self.code, self.out, self.err.count("\n")) == (2, "", 1), self.err
+        for word in words:
+            assert str(word) in self.err
+
+
+@pytest.fixture(scope="session")
+def build():
+    return Path(os.environ["RECRASH_BUILD"])
+
+
+@pytest.fixture
+def recrash(build, tmp_path):
+    def run(*arguments, env=None):
+        command = [build / "bin" / "recrash", *arguments]
+        done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env=os.environ | (env or {}))
+        return Result(done.returncode, done.stdout, done.stderr, None)
+
+    return run
+
+
+@pytest.fixture
+def replay(recrash, tmp_path):
+    def run(*arguments, device="host", env=None):
+        saved = tmp_path / "out" / "run.json"
+        saved.unlink(missing_ok=True)
+        result = recrash("replay", *arguments, "--device", device, "--out", saved.parent, env=env)
+        result.run = json.loads(saved.read_text()) if saved.exists() else None
+        return result
+
+    return run
+
+
+@pytest.fixture
+def write_fixture(tmp_path):
+    def write(op, inputs, params=None, expected=None, name="mine.h5"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        with h5py.File(tmp_path / name, "w") as file:
+            file.attrs.update(format_version=1, op=op, origin="reconstructed")
+            if params is not None:
+                file.attrs["params"] = json.dumps(params)
+            for group, tensors in {"inputs": inputs, "expected": expected or {}}.items():
+                for key, value in tensors.items():
+                    file[f"{group}/{key}"] = value
+        return tmp_path / name
+
+    return write

@@ -1,0 +1,69 @@
+// For tests: stands in for the workers' implementations, with a sparse_conv of one tap and one channel
+// that has one defect planted in it. The fixture's file name picks the defect; the harness is not told.
+#include <cuda_runtime.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include "harness/worker/implementation.hpp"
+
+namespace recrash {
+namespace {
+
+enum Defect : int {
+  kNone,
+  kReadPastEnd,
+  kWrappedIndex,
+  kUnwrittenOutput,
+  kWrongValue,
+  kEmptyGrid,
+  kHang,
+  kAbort,
+  kSharedOverrun,
+  kLocalOverrun,
+  kUseAfterFree,
+  kMisaligned,
+  kHugeBuffer,
+};
+
+constexpr std::array kDefectNames{
+    "none",  "read-past-end",  "wrapped-index", "unwritten-output", "wrong-value", "empty-grid", "hang",
+    "abort", "shared-overrun", "local-overrun", "use-after-free",   "misaligned",  "huge-buffer"};
+constexpr int kThreads = 32;
+
+__global__ void planted_kernel(const float* features, const float* weight, const int* pairs, int sites, int defect,
+                               int two_to_the_30, float* output) {
+  __shared__ float staged[kThreads];
+  float own[4] = {};
+  const int site = static_cast<int>(blockIdx.x * kThreads + threadIdx.x);
+  const auto here = [&](Defect planted) { return defect == planted && site == sites - 1 ? 1 : 0; };
+
+  own[site % 4 + here(kLocalOverrun)] = features[pairs[site] + here(kReadPastEnd)];
+  staged[threadIdx.x + here(kSharedOverrun)] = own[site % 4];
+  __syncthreads();
+  const float scale = *reinterpret_cast<const float*>(reinterpret_cast<const char*>(weight) + here(kMisaligned));
+  while (here(kHang) == 1 && *static_cast<const volatile float*>(weight) == scale) {
+  }
+  const volatile int index = site + here(kWrappedIndex) * 2 * two_to_the_30;
+  if (here(kUnwrittenOutput) == 0) output[index] = scale * staged[threadIdx.x] * (here(kWrongValue) == 1 ? 1.0001F : 1);
+}
+
+}  // namespace
+
+Tensors run_implementation(const Call& call) {
+  const auto defect =
+      static_cast<int>(std::ranges::find(kDefectNames, call.fixture.path.stem().string()) - kDefectNames.begin());
+  const int sites = static_cast<int>(call["pairs"].numel());
+  const at::Tensor output = call["features"].new_empty({defect == kHugeBuffer ? int64_t{10} << 30 : sites, 1});
+  at::Tensor features = call["features"].clone();
+  const float* const values = features.data_ptr<float>();
+  if (defect == kUseAfterFree) features.reset();
+  planted_kernel<<<defect == kEmptyGrid ? 0 : sites / kThreads, kThreads>>>(values, call["weight"].data_ptr<float>(),
+                                                                            call["pairs"].data_ptr<int>(), sites,
+                                                                            defect, 1 << 30, output.data_ptr<float>());
+  if (defect == kAbort) std::abort();
+  return {{"output", output}};
+}
+
+}  // namespace recrash

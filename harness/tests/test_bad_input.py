@@ -1,0 +1,174 @@
+"""Bad input gets exit code 2 and one line that names the file and the cause, before anything runs."""
+
+import h5py
+import numpy as np
+import pytest
+
+CUBES = {"corners1": np.zeros((1, 8, 3)), "corners2": np.zeros((2, 8, 3))}
+CASE = """format_version = 1
+title = "Mine"
+[scenario.one]
+fixture = "embodiedscan-matcher/published-pair.h5"
+gpus = ["t4-16g"]
+expect.fixed = { outcome = "ok", needs = { bytes = "2 MiB" } }
+"""
+
+
+@pytest.mark.parametrize(
+    ("arguments", "text"),
+    [
+        (["garpn-dnc"], "did you mean 'garpn-dcn'?"),
+        (["voxformer"], "did you mean 'voxformer-stage2'?"),
+        (["garpn-dcn/falt"], "did you mean 'fault'?"),
+        (["garpn-dcn", "--gpu", "t4"], "did you mean 't4-16g'?"),
+        (["garpn-dcn", "--impl", "fix"], "did you mean 'fixed'?"),
+        (["garpn-dcn", "--memory", "lots"], "'lots' is not a size"),
+        (["garpn-dcn", "--timeout", "0"], "--timeout"),
+        (["garpn-dcn", "--no-such-flag"], "--no-such-flag"),
+        (["garpn-dcn", "--cases", "nowhere"], "nowhere: cannot be read"),
+        (["absent.h5"], "absent.h5: no such file"),
+        (["some/folder/absent"], "unknown case 'some'"),
+        ([], "give --all"),
+    ],
+)
+def test_wrong_usage(replay, arguments, text):
+    result = replay(*arguments)
+    result.assert_refused(text)
+    assert result.run is None
+
+
+def test_unknown_command_and_device(recrash):
+    recrash("reply").assert_refused("did you mean 'replay'?")
+    recrash("replay", "--all", "--device", "cuda:x").assert_refused("unknown device 'cuda:x'")
+
+
+def test_an_output_folder_that_cannot_be_made(recrash, tmp_path):
+    (tmp_path / "file").write_text("kept")
+    recrash("replay", "--all", "--out", "file/run").assert_refused("file/run: cannot write")
+
+
+@pytest.mark.parametrize(
+    ("kept", "cause"), [(0, "is empty"), (5, "not an HDF5 file"), (30, "cut short"), (-1, "cut short")]
+)
+def test_a_fixture_that_is_cut_short(replay, recrash, write_fixture, kept, cause):
+    path = write_fixture("box_iou3d", CUBES)
+    path.write_bytes(path.read_bytes()[:kept])
+    replay(path).assert_refused(path, cause)
+    recrash("show", path).assert_refused(path, cause)
+
+
+def replace(name, **dataset):
+    def edit(file):
+        del file["inputs"][name]
+        file["inputs"].create_dataset(name, **dataset)
+
+    return edit
+
+
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        (
+            replace("corners2", data=np.zeros((2, 3, 8))),
+            "/inputs/corners2 has the shape [2,3,8], but box_iou3d needs [M,8,3]",
+        ),
+        (replace("corners2", data=1.5), "has the shape []"),
+        (replace("corners2", data=np.zeros((2, 8, 3), int)), "is int64, but box_iou3d needs a floating-point type"),
+        (replace("corners2", data=np.zeros((2, 8, 3), complex)), "/inputs/corners2 is stored as"),
+        (replace("corners2", data=h5py.Empty("f4")), "has no shape"),
+        (replace("corners2", data=np.zeros((2, 8, 3)), compression="lzf"), "compressed with 'lzf'"),
+        (replace("corners2", shape=(2**40, 8, 3), dtype="f4", chunks=(1, 8, 3)), "over the limit of 32 GiB"),
+        (replace("corners2", shape=(2, 8, 3), dtype="f4", external=[("raw", 0, 192)]), "in another file"),
+        (lambda file: file.update(link=h5py.ExternalLink("other.h5", "/")), "/link links to another file"),
+        (lambda file: file.pop("inputs/corners2"), "has no /inputs/corners2"),
+        (lambda file: file.move("inputs/corners2", "inputs/corner2"), "did you mean 'corners2'?"),
+        (lambda file: file.move("inputs", "input"), "has no group /inputs"),
+        (lambda file: file.update({"expected/ious": [[0.0]]}), "did you mean 'iou'?"),
+        (lambda file: file["inputs/corners1"].attrs.update(strides=[1]), "has the strides [1]"),
+        (lambda file: file["inputs/corners1"].attrs.update(dtype="bfloat16"), "is marked bfloat16"),
+        (lambda file: file.attrs.pop("op"), "has no attribute 'op'"),
+        (lambda file: file.attrs.update(op="box_iou"), "did you mean 'box_iou3d'?"),
+        (lambda file: file.attrs.update(origin="synthetic"), "captured, published, reconstructed"),
+        (lambda file: file.attrs.update(format_version=2), "has format_version 2"),
+        (lambda file: file.attrs.update(params="{'a': 1}"), "must be a JSON object"),
+    ],
+)
+def test_a_bad_fixture(replay, write_fixture, edit, cause):
+    path = write_fixture("box_iou3d", CUBES)
+    with h5py.File(path, "r+") as file:
+        edit(file)
+    replay("garpn-dcn", path).assert_refused(path, cause)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"stride": 0}, "stride is 0, but must be whole, from 1"),
+        ({"kernel_size": [3, 3, 3]}, "must have 1 or 2 values"),
+        ({"spatial_shape": [4, 4, 4]}, "each of the 2 axes"),
+        ({"batch_size": None}, "has no param batch_size"),
+        ({"mode": "subm"}, "did you mean 'submanifold'?"),
+        ({"paddings": 1}, "did you mean 'padding'?"),
+    ],
+)
+def test_bad_params(replay, write_fixture, change, cause):
+    params = {"batch_size": 1, "spatial_shape": [4, 4], "kernel_size": 3, "mode": "strided"} | change
+    path = write_fixture("sparse_rulebook", {"indices": [[0, 1, 1]]}, params)
+    replay(path).assert_refused(path, cause)
+
+
+def test_damaged_values_are_reported_once_and_other_cells_are_kept(replay, write_fixture):
+    path = write_fixture("box_iou3d", CUBES)
+    with h5py.File(path, "r+") as file:
+        replace("corners2", data=CUBES["corners2"], compression="gzip")(file)
+        file["inputs/corners2"].id.write_direct_chunk((0, 0, 0), b"not gzip")
+    result = replay(path, "embodiedscan-matcher/published-pair")
+    assert result.code == 2
+    assert result.err.count(f"{path}: is damaged") == 1
+    assert [cell["status"] for cell in result.cells] == ["skip"] * 2 + ["pass"] * 4
+
+
+@pytest.fixture
+def write_case(tmp_path):
+    def write(text):
+        path = tmp_path / "my cases" / "mine" / "case.toml"
+        path.parent.mkdir(parents=True)
+        path.write_bytes(text.encode())
+        return path
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ('"Mine"', '"Mine', ":2: is not valid TOML"),
+        ("format_version = 1", "format_version = 7", ":1: has format_version 7"),
+        ('title = "Mine"\n', "", "title is missing"),
+        ("gpus =", "gpu =", ":5: unknown key 'gpu'; did you mean 'gpus'?"),
+        ('["t4-16g"]', '"t4-16g"', ":5: scenario.one.gpus must be a list"),
+        ("t4-16g", "t4", ":5: unknown profile 't4'"),
+        ('"ok"', '"okay"', ":6: unknown outcome 'okay'; did you mean 'ok'?"),
+        ("2 MiB", "2 MiBs", ":6: '2 MiBs' is not a size"),
+        ("expect.fixed", "expect.fixd", ":6: unknown key 'fixd'"),
+    ],
+)
+def test_a_bad_case_file(replay, recrash, write_case, old, new, cause):
+    path = write_case(CASE.replace(old, new))
+    replay("mine", "--cases", path.parents[1]).assert_refused(path, cause)
+    recrash("list", "--cases", path.parents[1]).assert_refused(path, cause)
+
+
+def test_a_case_whose_fixture_is_missing(replay, write_case):
+    path = write_case(CASE.replace("published-pair", "gone"))
+    replay("--all", "--cases", path.parents[1]).assert_refused("gone.h5: no such file")
+
+
+def test_a_case_that_names_an_unknown_original(replay, write_case):
+    path = write_case('original = "pytorch"\n' + CASE.replace("expect.fixed", "expect.original"))
+    replay("--all", "--cases", path.parents[1]).assert_refused(path, "did you mean 'pytorch3d'?")
+
+
+def test_a_case_saved_on_windows_works(replay, write_case):
+    path = write_case("\ufeff" + CASE.replace("Mine", "Größe").replace("t4-16g", "T4-16G").replace("\n", "\r\n"))
+    assert replay("mine", "--cases", path.parents[1]).cell(gpu="t4-16g")["status"] == "pass"

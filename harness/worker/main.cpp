@@ -1,0 +1,108 @@
+// A worker: one execution of one implementation on one fixture.
+#include <ATen/ops/empty.h>
+#include <torch/version.h>
+
+#include <iostream>
+
+#include "harness/device/device.hpp"
+#include "harness/judge/judge.hpp"
+#include "harness/support/bad_input.hpp"
+#include "harness/worker/implementation.hpp"
+#include "harness/worker/report.hpp"
+#include "ops/common/original.hpp"
+#include "ops/common/tensor_array.hpp"
+
+namespace recrash {
+namespace {
+
+at::Tensor load(const Fixture& fixture, const std::string& name, Device& device) {
+  const StoredTensor& stored = fixture.inputs.at(name);
+  at::Tensor storage = at::empty({stored.storage_elements()}, scalar_type(stored.dtype));
+  fixture.read_storage(stored, static_cast<std::byte*>(storage.data_ptr()));
+  storage = storage.to(device.torch_device());
+  device.name_buffer(storage.data_ptr(), fmt::format("{} {} {}", name, to_text(stored.shape), info(stored.dtype).name));
+  if (stored.strides.empty()) return storage.view(stored.shape);
+  return storage.as_strided(stored.shape, stored.strides, stored.storage_offset);
+}
+
+Arrays execute(const Job& job, const Fixture& fixture, const Params& params, Device& device) {
+  restart_clock();
+  device.start_recording();
+  Tensors inputs;
+  for (const auto& [name, stored] : fixture.inputs) inputs[name] = load(fixture, name, device);
+  Tensors results;
+  report(OpStarted{clock_seconds()});
+  device.run([&] { results = run_implementation({job, fixture, params, inputs}); });
+  report(OpReturned{clock_seconds()});
+  device.stop_recording();
+  Arrays outputs;
+  for (const auto& [name, tensor] : results) outputs.emplace(name, to_array(tensor));
+  return outputs;
+}
+
+Verdict verdict_of(const original::LocalOverflow& overflow) {
+  const original::LocalOverflow::Site& site = overflow.site;
+  return illegal_access({.kernel = overflow.kernel,
+                         .source = fmt::format("{}:{}", overflow.file, site.line),
+                         .access = "write",
+                         .buffer = "a per-thread array",
+                         .buffer_bytes = int64_t{site.capacity} * site.element_bytes,
+                         .byte_offset = int64_t{site.index} * site.element_bytes,
+                         .block = Fault::Place{site.block, 0, 0},
+                         .thread = Fault::Place{site.thread, 0, 0}});
+}
+
+// An error that the device does not claim is the implementation refusing its input.
+Verdict verdict_of(const std::string& message, Device& device) {
+  return device.explain(message).value_or(Verdict{Outcome::rejected, message});
+}
+
+Verdict replay(const Job& job, Device& device) {
+  const Fixture fixture = Fixture::open(job.fixture);
+  const Params params = check_call(fixture);
+  Arrays outputs;
+  try {
+    outputs = execute(job, fixture, params, device);
+  } catch (const BadInput&) {
+    throw;
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const original::Unsupported& error) {
+    return {Outcome::skipped, error.what()};
+  } catch (const original::LocalOverflow& overflow) {
+    return verdict_of(overflow);
+  } catch (const c10::OutOfMemoryError& error) {
+    return {Outcome::out_of_memory, error.what_without_backtrace()};
+  } catch (const c10::Error& error) {
+    return verdict_of(error.what_without_backtrace(), device);
+  } catch (const std::exception& error) {
+    return verdict_of(error.what(), device);
+  }
+  // Read afresh, in case the op wrote to its inputs.
+  Arrays inputs;
+  for (const auto& [name, stored] : fixture.inputs) inputs.emplace(name, fixture.read(stored));
+  return judge(fixture, params, inputs, outputs);
+}
+
+}  // namespace
+}  // namespace recrash
+
+int main(int argc, char** argv) try {
+  using namespace recrash;
+  const Job job = job_from({argv + 1, argv + argc});
+  const std::unique_ptr<Device> device = open_device(job);
+  DeviceOpened opened = device->description();
+  opened.torch_version = TORCH_VERSION;
+  report(opened);
+  try {
+    finish(job.mode == Job::Mode::probe ? Verdict{} : replay(job, *device));
+  } catch (const BadInput& error) {
+    report(BadFixture{error.what()});
+    finish({Outcome::skipped, error.what()});
+  } catch (const std::bad_alloc&) {
+    finish({Outcome::crashed, "the worker ran out of this machine's own memory"});
+  }
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 2;
+}
