@@ -11,15 +11,14 @@ if(RECRASH_CUDA)
 endif()
 
 # A runner that builds from the bundle may have no pytest or h5py. That is a skip, with its reason.
-file(GLOB suites CONFIGURE_DEPENDS test_*.py)
 execute_process(COMMAND "${RECRASH_PYTHON}" -c "import h5py, pytest" RESULT_VARIABLE missing OUTPUT_QUIET ERROR_QUIET)
-foreach(suite IN LISTS suites)
-  cmake_path(GET suite STEM name)
-  string(REPLACE "test_" "EndToEnd." name "${name}")
+foreach(suite bad_input commands own_fixtures planted_faults)
+  set(name EndToEnd.${suite})
   if(missing)
     add_test(NAME ${name} COMMAND sh -c "echo 'skipped: this Python has no h5py or no pytest'; exit 77")
   else()
-    add_test(NAME ${name} COMMAND "${RECRASH_PYTHON}" -B -m pytest -q -rs -p no:cacheprovider "${suite}")
+    add_test(NAME ${name} COMMAND "${RECRASH_PYTHON}" -B -m pytest -q -rs -p no:cacheprovider
+                                  "${CMAKE_CURRENT_SOURCE_DIR}/test_${suite}.py")
   endif()
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "RECRASH_BUILD=${PROJECT_BINARY_DIR}" SKIP_RETURN_CODE 77
                        RESOURCE_LOCK "${gpu_lock}")
