@@ -41,6 +41,17 @@ struct Reader {
   }
 };
 
+// The last line that is not part of one of LibTorch's stack traces.
+std::string last_words(const std::string& output) {
+  std::string last;
+  std::istringstream lines(output);
+  for (std::string line; std::getline(lines, line);) {
+    const std::string_view words = trimmed(line);
+    if (!words.empty() && !words.starts_with("frame #") && !words.starts_with("Exception raised from")) last = words.substr(0, 500);
+  }
+  return last;
+}
+
 Verdict verdict_of_death(const ProcessResult& process, const ProcessLimits& limits, const std::string& stage) {
   using End = ProcessResult::End;
   if (process.end == End::out_of_time) {
@@ -54,8 +65,7 @@ Verdict verdict_of_death(const ProcessResult& process, const ProcessLimits& limi
   const std::string how = process.end == End::signalled
                               ? fmt::format("died of signal {} ({})", process.code, strsignal(process.code))
                               : fmt::format("exited with code {}", process.code);
-  const std::string_view output = trimmed(process.last_output);
-  const std::string last_line(output.substr(output.rfind('\n') + 1));
+  const std::string last_line = last_words(process.last_output);
   return {Outcome::crashed,
           fmt::format("the worker {} {}{}", how, stage, last_line.empty() ? "" : "; it last said: " + last_line)};
 }

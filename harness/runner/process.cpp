@@ -110,7 +110,7 @@ ProcessResult run_process(std::vector<std::string> command, const ProcessLimits&
     if (running) poll(waiting.data(), waiting.size(), events.reader() < 0 ? 2 : 50);
     events.read_into(result.events);
     output.read_into(result.last_output);
-    if (result.last_output.size() > 2_KiB) result.last_output.erase(0, result.last_output.size() - 2_KiB);
+    if (result.last_output.size() > 32_KiB) result.last_output.erase(0, result.last_output.size() - 32_KiB);
     result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     if (!running || killed_for) continue;
     if (result.seconds > limits.seconds) killed_for = End::out_of_time;

@@ -4,7 +4,14 @@ target_link_libraries(planted_host_kernel PRIVATE recrash_harness)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 add_executable(planted-host-worker)
 target_link_libraries(planted-host-worker PRIVATE planted_host_kernel host_worker)
+set(suites bad_input commands own_fixtures planted_faults)
 if(RECRASH_CUDA)
+  add_library(mock-cuda SHARED mock_cuda.cpp)
+  target_include_directories(mock-cuda SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  set_target_properties(mock-cuda PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" NO_SONAME ON)
+  target_link_options(mock-cuda PRIVATE LINKER:-soname,libcuda.so.1) # PyTorch opens the driver by this name
+  list(APPEND suites mock_cuda)
+
   recrash_cuda_kernels(planted_cuda_kernel planted.cu)
   add_executable(planted-cuda-worker)
   target_link_libraries(planted-cuda-worker PRIVATE planted_cuda_kernel cuda_worker)
@@ -12,7 +19,7 @@ endif()
 
 # A runner that builds from the bundle may have no pytest or h5py. That is a skip, with its reason.
 execute_process(COMMAND "${RECRASH_PYTHON}" -c "import h5py, pytest" RESULT_VARIABLE missing OUTPUT_QUIET ERROR_QUIET)
-foreach(suite bad_input commands own_fixtures planted_faults)
+foreach(suite IN LISTS suites)
   set(name EndToEnd.${suite})
   if(missing)
     add_test(NAME ${name} COMMAND sh -c "echo 'skipped: this Python has no h5py or no pytest'; exit 77")

@@ -25,21 +25,6 @@ at::Tensor load(const Fixture& fixture, const std::string& name, Device& device)
   return storage.as_strided(stored.shape, stored.strides, stored.storage_offset);
 }
 
-Arrays execute(const Job& job, const Fixture& fixture, const Params& params, Device& device) {
-  restart_clock();
-  device.start_recording();
-  Tensors inputs;
-  for (const auto& [name, stored] : fixture.inputs) inputs[name] = load(fixture, name, device);
-  Tensors results;
-  report(OpStarted{clock_seconds()});
-  device.run([&] { results = run_implementation({job, fixture, params, inputs}); });
-  report(OpReturned{clock_seconds()});
-  device.stop_recording();
-  Arrays outputs;
-  for (const auto& [name, tensor] : results) outputs.emplace(name, to_array(tensor));
-  return outputs;
-}
-
 Verdict verdict_of(const original::LocalOverflow& overflow) {
   const original::LocalOverflow::Site& site = overflow.site;
   return illegal_access({.kernel = overflow.kernel,
@@ -52,32 +37,53 @@ Verdict verdict_of(const original::LocalOverflow& overflow) {
                          .thread = Fault::Place{site.thread, 0, 0}});
 }
 
-// An error that the device does not claim is the implementation refusing its input.
-Verdict verdict_of(const std::string& message, Device& device) {
-  return device.explain(message).value_or(Verdict{Outcome::rejected, message});
-}
-
-Verdict replay(const Job& job, Device& device) {
-  const Fixture fixture = Fixture::open(job.fixture);
-  const Params params = check_call(fixture);
-  Arrays outputs;
+// Runs one step. If it throws, and the device is not behind the error, the worker finishes with `otherwise`.
+template <class Step>
+void attempt(Device& device, Outcome otherwise, Step step) {
+  const auto fail = [&](const std::string& message) { finish(device.explain(message).value_or(Verdict{otherwise, message})); };
   try {
-    outputs = execute(job, fixture, params, device);
+    step();
   } catch (const BadInput&) {
     throw;
   } catch (const std::bad_alloc&) {
     throw;
   } catch (const original::Unsupported& error) {
-    return {Outcome::skipped, error.what()};
+    finish({Outcome::skipped, error.what()});
   } catch (const original::LocalOverflow& overflow) {
-    return verdict_of(overflow);
+    finish(verdict_of(overflow));
   } catch (const c10::OutOfMemoryError& error) {
-    return {Outcome::out_of_memory, error.what_without_backtrace()};
+    finish({Outcome::out_of_memory, error.what_without_backtrace()});
   } catch (const c10::Error& error) {
-    return verdict_of(error.what_without_backtrace(), device);
+    fail(error.what_without_backtrace());
   } catch (const std::exception& error) {
-    return verdict_of(error.what(), device);
+    fail(error.what());
   }
+}
+
+// Only an error from the op itself is a refusal of its input.
+Arrays execute(const Job& job, const Fixture& fixture, const Params& params, Device& device) {
+  restart_clock();
+  device.start_recording();
+  Tensors inputs;
+  attempt(device, Outcome::crashed, [&] {
+    for (const auto& [name, stored] : fixture.inputs) inputs[name] = load(fixture, name, device);
+  });
+  Tensors results;
+  report(OpStarted{clock_seconds()});
+  attempt(device, Outcome::rejected, [&] { device.run([&] { results = run_implementation({job, fixture, params, inputs}); }); });
+  report(OpReturned{clock_seconds()});
+  device.stop_recording();
+  Arrays outputs;
+  attempt(device, Outcome::crashed, [&] {
+    for (const auto& [name, tensor] : results) outputs.emplace(name, to_array(tensor));
+  });
+  return outputs;
+}
+
+Verdict replay(const Job& job, Device& device) {
+  const Fixture fixture = Fixture::open(job.fixture);
+  const Params params = check_call(fixture);
+  const Arrays outputs = execute(job, fixture, params, device);
   // Read afresh, in case the op wrote to its inputs.
   Arrays inputs;
   for (const auto& [name, stored] : fixture.inputs) inputs.emplace(name, fixture.read(stored));
