@@ -4,6 +4,7 @@
 set(RECRASH_BUNDLE "${PROJECT_SOURCE_DIR}/bundle" CACHE PATH "What ci/bundle packed; searched after CMAKE_PREFIX_PATH")
 if(EXISTS "${RECRASH_BUNDLE}/include")
   list(APPEND CMAKE_PREFIX_PATH "${RECRASH_BUNDLE}")
+  link_directories("${RECRASH_BUNDLE}/lib") # for its C++ library, which may be newer than the compiler's
 endif()
 
 # recrash_find(NAME HEADER [LIBRARY...]) defines the target deps::NAME.

@@ -27,6 +27,9 @@ function(recrash_host_kernels target backend)
   set_source_files_properties(${sources} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS "-xc++")
   add_library(${target} OBJECT ${sources})
   target_link_libraries(${target} PRIVATE ${backend} deps::torch)
+  # Source labels are relative. Ninja compiles in the top build folder, and Make in the current one.
+  target_compile_options(${target} PRIVATE "-fdebug-prefix-map=${PROJECT_BINARY_DIR}=."
+                                           "-fdebug-prefix-map=${CMAKE_CURRENT_BINARY_DIR}=.")
 endfunction()
 
 # Fused multiply-add would change which way the box reconstruction's thresholds fall.

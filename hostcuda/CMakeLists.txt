@@ -24,7 +24,7 @@ add_library(hostcuda_checked INTERFACE)
 target_link_libraries(hostcuda_checked INTERFACE hostcuda_fast)
 target_compile_definitions(hostcuda_checked INTERFACE HOSTCUDA_CHECKED)
 target_compile_options(hostcuda_checked INTERFACE ${sanitizers} -g1 -fno-omit-frame-pointer
-  -fno-sanitize-address-use-after-scope --param=asan-use-after-return=0 "-fdebug-prefix-map=${PROJECT_BINARY_DIR}=.")
+  -fno-sanitize-address-use-after-scope --param=asan-use-after-return=0)
 add_library(hostcuda_sanitizers INTERFACE)
 target_link_options(hostcuda_sanitizers INTERFACE ${sanitizers})
 

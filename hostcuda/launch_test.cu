@@ -39,7 +39,7 @@ __global__ void sum_all_but_first(int* total) {
 }
 
 TEST(HostLaunch, RunsEachThreadOfEachBlockOnce) {
-  std::vector<int> visits(std::size_t{5 * 4 * 3} * 2 * 3 * 4);
+  std::vector<int> visits(std::size_t{5} * 4 * 3 * 2 * 3 * 4);
   count_visits<<<dim3(5, 4, 3), dim3(2, 3, 4)>>>(visits.data());
   EXPECT_THAT(visits, Each(1));
 }

@@ -43,6 +43,7 @@ std::string as_tables(const std::vector<Case>& cases, const Profiles& profiles) 
     const std::string report = entry.report.empty() ? "" : entry.report + "; ";
     text += printable(fmt::format("{}: {} ({}cause {})", entry.name, entry.title, report, entry.cause)) + "\n";
     std::vector<std::vector<std::string>> rows;
+    rows.reserve(entry.scenarios.size());
     for (const Scenario& scenario : entry.scenarios) {
       rows.push_back({entry.name + "/" + scenario.name, scenario.about + (scenario.slow ? " (slow)" : "")});
     }

@@ -47,7 +47,8 @@ std::string last_words(const std::string& output) {
   std::istringstream lines(output);
   for (std::string line; std::getline(lines, line);) {
     const std::string_view words = trimmed(line);
-    if (!words.empty() && !words.starts_with("frame #") && !words.starts_with("Exception raised from")) last = words.substr(0, 500);
+    if (!words.empty() && !words.starts_with("frame #") && !words.starts_with("Exception raised from"))
+      last = words.substr(0, 500);
   }
   return last;
 }

@@ -68,7 +68,10 @@ constexpr std::size_t kPage = std::size_t{2} << 20;
 void* driver_function(const std::string& name) {
   const auto address = [](auto function) { return reinterpret_cast<void*>(+function); };
   const std::map<std::string, void*> functions{
-      {"cuMemGetAllocationGranularity", address([](std::size_t* bytes) { *bytes = kPage; return CUDA_SUCCESS; })},
+      {"cuMemGetAllocationGranularity", address([](std::size_t* bytes) {
+         *bytes = kPage;
+         return CUDA_SUCCESS;
+       })},
       {"cuMemAddressReserve", address([](CUdeviceptr* range, std::size_t bytes) {
          *range = (reinterpret_cast<CUdeviceptr>(reserve(bytes + kPage, PROT_NONE)) + kPage) / kPage * kPage;
          return succeeds_if(bytes % kPage == 0);

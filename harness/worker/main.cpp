@@ -40,7 +40,9 @@ Verdict verdict_of(const original::LocalOverflow& overflow) {
 // Runs one step. If it throws, and the device is not behind the error, the worker finishes with `otherwise`.
 template <class Step>
 void attempt(Device& device, Outcome otherwise, Step step) {
-  const auto fail = [&](const std::string& message) { finish(device.explain(message).value_or(Verdict{otherwise, message})); };
+  const auto fail = [&](const std::string& message) {
+    finish(device.explain(message).value_or(Verdict{otherwise, message}));
+  };
   try {
     step();
   } catch (const BadInput&) {
@@ -70,7 +72,8 @@ Arrays execute(const Job& job, const Fixture& fixture, const Params& params, Dev
   });
   Tensors results;
   report(OpStarted{clock_seconds()});
-  attempt(device, Outcome::rejected, [&] { device.run([&] { results = run_implementation({job, fixture, params, inputs}); }); });
+  attempt(device, Outcome::rejected,
+          [&] { device.run([&] { results = run_implementation({job, fixture, params, inputs}); }); });
   report(OpReturned{clock_seconds()});
   device.stop_recording();
   Arrays outputs;

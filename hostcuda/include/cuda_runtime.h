@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include <cmath>
 #include <type_traits>
 
 #include "hostcuda/atomics.hpp"
@@ -33,13 +34,13 @@ inline void __syncthreads() { hostcuda::barrier(); }
 template <class A, class B, class Common = std::common_type_t<A, B>>
   requires std::is_arithmetic_v<Common>
 constexpr Common min(A a, B b) {
-  return b < a || a != a ? b : a;  // like fmin, prefers a number to NaN
+  return b < a || std::isnan(static_cast<double>(a)) ? b : a;  // like fmin, prefers a number to NaN
 }
 
 template <class A, class B, class Common = std::common_type_t<A, B>>
   requires std::is_arithmetic_v<Common>
 constexpr Common max(A a, B b) {
-  return a < b || a != a ? b : a;
+  return a < b || std::isnan(static_cast<double>(a)) ? b : a;
 }
 
 // A back end reports a failed launch as it happens, so no error is ever pending.

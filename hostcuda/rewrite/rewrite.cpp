@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <map>
+#include <ranges>
 #include <stdexcept>
 #include <string_view>
 #include <utility>
@@ -56,9 +57,7 @@ class Rewriter {
     for (const std::size_t at : find_words("__global__")) mark_kernel_entry(at);
     swap_devices();
     std::string text = source_;
-    for (auto edit = edits_.rbegin(); edit != edits_.rend(); ++edit) {
-      text.replace(edit->first, edit->second.first, edit->second.second);
-    }
+    for (const auto& [at, edit] : std::views::reverse(edits_)) text.replace(at, edit.first, edit.second);
     return "#line 1 \"" + label_ + "\"\n" + text;
   }
 

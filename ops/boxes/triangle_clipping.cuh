@@ -2,6 +2,8 @@
 // It is not upstream's code. Its thresholds and its unchecked lists are kept on purpose.
 #pragma once
 
+#include <cstddef>
+
 #include "ops/boxes/vector.cuh"
 
 namespace recrash::original {
@@ -64,7 +66,7 @@ struct Plane {
   Vertex point, inward;
 
   __device__ Plane(const Vertex* box, int index) {
-    const char* const corners = "012332670154037415624567" + 4 * index;
+    const char* const corners = "012332670154037415624567" + std::ptrdiff_t{4} * index;
     for (int i = 0; i < 4; ++i) face.v[i] = box[corners[i] - '0'];
     Facet<8> all;
     for (int i = 0; i < 8; ++i) all.v[i] = box[i];
@@ -112,7 +114,7 @@ template <class List>
 __device__ __forceinline__ int clip_box(const Vertex* box, const Vertex* other, List& list, List& next) {
   int count = 12;
   for (int t = 0; t < count; ++t) {
-    const char* const corners = "012032456467156162047073326367015045" + 3 * t;
+    const char* const corners = "012032456467156162047073326367015045" + std::ptrdiff_t{3} * t;
     list.slot(t, __LINE__) = {{box[corners[0] - '0'], box[corners[1] - '0'], box[corners[2] - '0']}};
   }
   for (int face = 0; face < 6; ++face) {
