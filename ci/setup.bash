@@ -66,7 +66,17 @@ activate() {
   fi
   build=$root/build/$flavour
   export PATH=$build/bin:$prefix/bin:$PATH
+  export PYTHONPATH=$build/python${PYTHONPATH:+:$PYTHONPATH}
   export CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
+}
+
+# Makes spconv importable, if there is a sweep to run it on. It is only on PyPI.
+add_spconv() {
+  [[ -n ${RECRASH_SWEEP:-} ]] || return 0
+  [[ -r $RECRASH_SWEEP ]] || die "RECRASH_SWEEP is $RECRASH_SWEEP, which cannot be read"
+  RECRASH_SWEEP=$(realpath "$RECRASH_SWEEP")
+  python -m pip install --quiet --disable-pip-version-check --root-user-action ignore --no-warn-conflicts spconv==2.3.8 >&2 ||
+    die "could not install spconv"
 }
 
 mmcv_package() { find "$mmcv_prefix"/lib/python3.*/site-packages/mmcv -maxdepth 0 -print -quit; }

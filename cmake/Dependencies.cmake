@@ -18,6 +18,7 @@ function(recrash_find name header)
   endforeach()
 endfunction()
 
+recrash_find(benchmark benchmark/benchmark.h benchmark_main benchmark)
 recrash_find(boost boost/context/fiber.hpp)
 recrash_find(fibers boost/context/fiber.hpp boost_context)
 recrash_find(cli11 CLI/CLI.hpp)

@@ -22,15 +22,14 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
 # No fused multiply-add: recipes must give the same bytes everywhere.
-set(host_flags -Wall -Wextra -Wno-unknown-pragmas -ffp-contract=off -ffunction-sections -fdata-sections
+set(host_flags -Wall -Wextra -Wno-unknown-pragmas -Wno-psabi -ffp-contract=off -ffunction-sections -fdata-sections
     "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
 if(RECRASH_WERROR)
   list(APPEND host_flags -Werror)
 endif()
 
 # Converting a half takes 15 times as long without F16C.
-check_cxx_source_runs([[int main() { return !(__builtin_cpu_supports("avx2") && __builtin_cpu_supports("f16c")); }]]
-                      RECRASH_AVX2)
+check_cxx_source_runs([[int main() { return !__builtin_cpu_supports("x86-64-v3"); }]] RECRASH_AVX2)
 if(RECRASH_AVX2)
   list(APPEND host_flags -mavx2 -mf16c)
 endif()

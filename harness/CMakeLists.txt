@@ -21,7 +21,7 @@ target_link_libraries(recrash PRIVATE recrash_harness deps::cli11)
 
 # A worker is its main function, a device, and implementations.
 add_library(worker_main OBJECT worker/main.cpp)
-target_link_libraries(worker_main PUBLIC recrash_harness deps::torch)
+target_link_libraries(worker_main PUBLIC recrash_harness ops_arrays)
 
 add_library(host_device OBJECT device/host/arena.cpp device/host/checked_backend.cpp device/host/device.cpp
   device/host/faults.cpp device/host/symbols.cpp device/host/tracing_allocator.cpp)
@@ -49,6 +49,12 @@ target_link_libraries(recrash-make-fixtures PRIVATE fixture_makers)
 add_dependencies(programs recrash-make-fixtures)
 
 recrash_test(harness_test LIBRARIES fixture_makers SOURCES device/cuda/errors_test.cpp fixture/make/lidar_test.cpp
-  fixture/make/scenarios_test.cpp judge/judge_test.cpp memory/memory_test.cpp runner/runner_test.cpp
+  fixture/make/scenarios_test.cpp judge/judge_test.cpp memory/memory_test.cpp memory/ptxas_test.cpp
+ runner/runner_test.cpp
   support/support_test.cpp)
+add_dependencies(harness_test ptxas_reports)
+recrash_object_set(checked_host host_device ops_support hostcuda_scheduler)
+recrash_test(checked_ops_test SOURCES device/host/checked_test_main.cpp LIBRARIES ops_tests checked_host recrash_checked_ops
+  DISCOVER TEST_PREFIX Checked. TEST_FILTER "*Properties.*/cpu:HostChecks.*")
+add_subdirectory(python)
 add_subdirectory(tests)

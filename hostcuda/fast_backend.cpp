@@ -1,4 +1,6 @@
 // The full-speed back end: no checks, and blocks spread over OpenMP's threads.
+#include <omp.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <new>
@@ -14,11 +16,13 @@ void run(const Launch& launch, const ThreadLoop& loop) {
   if (const auto reason = refusal(launch)) {
     throw std::invalid_argument("cannot launch " + std::string(launch.kernel) + ": " + *reason);
   }
-  constexpr std::int64_t kBlocksPerTask = 16;
+  // Enough tasks that uneven blocks even out, and few enough that neighbouring blocks share a core's cache.
+  constexpr std::int64_t kTasksPerThread = 16;
   const std::int64_t blocks = block_count(launch);
-#pragma omp parallel for schedule(guided) if (blocks > kBlocksPerTask)
-  for (std::int64_t first = 0; first < blocks; first += kBlocksPerTask) {
-    run_blocks(launch, loop, first, std::min(blocks, first + kBlocksPerTask));
+  const std::int64_t each = 1 + blocks / (kTasksPerThread * omp_get_max_threads());
+#pragma omp parallel for schedule(dynamic) if (blocks > 1)
+  for (std::int64_t first = 0; first < blocks; first += each) {
+    run_blocks(launch, loop, first, std::min(blocks, first + each));
   }
 }
 

@@ -1,35 +1,53 @@
 # References, and the arrays that they work on. No LibTorch.
-add_library(recrash_references STATIC common/array.cpp common/shape.cpp
+add_library(ops_shape STATIC common/shape.cpp)
+add_library(recrash_references STATIC common/array.cpp
   assignment/reference.cpp attention/reference.cpp boxes/reference.cpp deform_conv/reference.cpp sparse/reference.cpp)
-target_link_libraries(recrash_references PRIVATE deps::boost)
+target_link_libraries(recrash_references PUBLIC ops_shape PRIVATE deps::boost)
 set_source_files_properties(sparse/reference.cpp PROPERTIES COMPILE_OPTIONS -O3)
+add_library(ops_arrays STATIC common/tensor_array.cpp)
+target_link_libraries(ops_arrays PUBLIC deps::torch recrash_references)
 
-set(kernels assignment/kernels.cu attention/kernels.cu boxes/kernels.cu deform_conv/kernels.cu sparse/kernels.cu)
+set(kernels common/target.cu assignment/kernels.cu attention/kernels.cu boxes/kernels.cu deform_conv/kernels.cu
+  sparse/convolution_kernels.cu sparse/rulebook_kernels.cu)
 set(drivers assignment/assignment.cpp attention/attention.cpp boxes/boxes.cpp deform_conv/deform_conv.cpp
-  sparse/convolution.cpp sparse/rulebook.cpp)
+  sparse/convolution.cpp sparse/pairs.cpp sparse/rulebook.cpp)
 set(original_kernels attention/original.cu boxes/original.cu deform_conv/original.cu
   sparse/original_spconv1_kernels.cu sparse/original_spconv2.cu)
 set(originals ${original_kernels} sparse/original_spconv1.cu)
 
 # What every target shares, and the host code that is the same at full speed and checked.
-add_library(ops_support OBJECT common/checks.cpp common/gemm.cpp common/tensor_array.cpp deform_conv/checks.cpp)
-target_link_libraries(ops_support PUBLIC deps::torch recrash_references)
+# Unity builds read ATen's headers once.
+add_library(ops_support OBJECT common/checks.cpp common/gemm.cpp common/sort.cpp deform_conv/checks.cpp)
+target_link_libraries(ops_support PUBLIC deps::torch ops_shape)
 add_library(ops_host_drivers OBJECT ${drivers})
 target_link_libraries(ops_host_drivers PRIVATE deps::torch)
+set_target_properties(ops_support ops_host_drivers PROPERTIES UNITY_BUILD ON)
 
-# recrash_ops is the library: the fixed ops at full speed, for CPU tensors and, in a CUDA build, for CUDA tensors.
-recrash_host_kernels(ops_fast_kernels hostcuda_fast ${kernels})
-set(library_parts ops_support ops_host_drivers ops_fast_kernels hostcuda_scheduler hostcuda_fast_backend)
+set(library_parts ops_support ops_host_drivers hostcuda_scheduler hostcuda_fast_backend)
 if(RECRASH_CUDA)
   recrash_cuda_kernels(ops_cuda_kernels ${kernels})
   add_library(ops_cuda_drivers OBJECT ${drivers})
   target_link_libraries(ops_cuda_drivers PRIVATE deps::torch_cuda)
+  set_target_properties(ops_cuda_drivers PROPERTIES UNITY_BUILD ON)
   list(APPEND library_parts ops_cuda_kernels ops_cuda_drivers)
   recrash_cuda_kernels(ops_cuda_originals ${originals})
   target_compile_definitions(ops_cuda_originals PRIVATE MMCV_WITH_CUDA)
   recrash_object_set(recrash_cuda_ops ops_cuda_kernels ops_cuda_originals ops_cuda_drivers)
 endif()
-recrash_object_set(recrash_ops ${library_parts})
+
+# The library: the fixed ops at full speed, for CPU tensors and, in a CUDA build, for CUDA tensors.
+# It is built twice, and only its CPU kernels differ: for any x86-64, and for AVX2.
+foreach(variant "" _avx2)
+  recrash_host_kernels(ops_fast_kernels${variant} hostcuda_fast ${kernels})
+  target_compile_options(ops_fast_kernels${variant} PRIVATE -O3 -fopenmp-simd -fno-math-errno -fvisibility=hidden)
+  recrash_object_set(ops_library${variant} ${library_parts} ops_fast_kernels${variant})
+endforeach()
+foreach(target ops_shape ops_fast_kernels ${library_parts})
+  target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-mno-avx>)
+endforeach()
+target_compile_options(ops_fast_kernels_avx2 PRIVATE -mavx2 -mf16c -mfma -ffp-contract=fast)
+add_library(recrash_ops INTERFACE)
+target_link_libraries(recrash_ops INTERFACE ops_library$<$<BOOL:${RECRASH_AVX2}>:_avx2>)
 
 # The same kernels with every access checked, and the originals. Only the host worker links these.
 set(mmcv_mirror "${CMAKE_CURRENT_BINARY_DIR}/mmcv")
@@ -51,10 +69,24 @@ target_compile_definitions(ops_checked_originals PRIVATE MMCV_WITH_CUDA)
 recrash_object_set(recrash_checked_ops ops_checked_kernels ops_checked_originals ops_host_drivers)
 recrash_ptxas_reports(ptxas_reports ${kernels} ${original_kernels})
 
-recrash_test(ops_test LIBRARIES recrash_ops SOURCES assignment/assignment_test.cpp attention/attention_test.cpp
-  boxes/boxes_test.cpp common/array_test.cpp deform_conv/deform_conv_test.cpp sparse/sparse_test.cpp)
-set_target_properties(ops_test PROPERTIES UNITY_BUILD ON) # ATen's headers are then read once
-if(RECRASH_CUDA)
-  target_compile_definitions(ops_test PRIVATE RECRASH_TEST_CUDA)
-endif()
+# The harness runs the property tests among these a second time, under the host's checks.
+add_library(ops_tests OBJECT common/array_test.cpp
+  assignment/assignment_test.cpp attention/attention_test.cpp boxes/boxes_test.cpp deform_conv/deform_conv_test.cpp
+  sparse/sparse_test.cpp assignment/properties_test.cpp attention/properties_test.cpp boxes/properties_test.cpp
+  deform_conv/properties_test.cpp sparse/properties_test.cpp)
+target_link_libraries(ops_tests PUBLIC ops_arrays deps::gtest OpenMP::OpenMP_CXX)
+target_compile_definitions(ops_tests PRIVATE "RECRASH_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")
+target_compile_options(ops_tests PRIVATE -O1)
+recrash_test(ops_test LIBRARIES ops_tests recrash_ops)
 recrash_test(reconstruction_test SOURCES boxes/triangle_clipping_test.cpp LIBRARIES recrash_harness hostcuda_fast)
+
+add_executable(recrash-benchmark assignment/benchmark.cpp attention/benchmark.cpp boxes/benchmark.cpp
+  deform_conv/benchmark.cpp sparse/benchmark.cpp)
+target_link_libraries(recrash-benchmark PRIVATE recrash_ops recrash_references deps::benchmark)
+target_compile_options(recrash-benchmark PRIVATE -O1)
+set_target_properties(ops_tests recrash-benchmark PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+if(RECRASH_CUDA)
+  target_compile_definitions(ops_tests PRIVATE RECRASH_TEST_CUDA)
+  target_compile_definitions(recrash-benchmark PRIVATE RECRASH_TEST_CUDA)
+  target_link_libraries(recrash-benchmark PRIVATE ops_cuda_originals)
+endif()

@@ -65,12 +65,21 @@ Results reference_results(const std::string& op, const Params& params, const Arr
     return {{"output", reference::deform_conv2d(call)}};
   }
   if (op == "ms_deform_attn") {
-    return {{"output", reference::ms_deform_attn(in.at("value"), in.at("spatial_shapes"), in.at("level_start_index"),
-                                                 in.at("sampling_locations"), in.at("attention_weights"))}};
+    const reference::AttentionCall call{in.at("value"), in.at("spatial_shapes"), in.at("level_start_index"),
+                                        in.at("sampling_locations"), in.at("attention_weights")};
+    if (in.contains("grad_output")) return reference::ms_deform_attn_backward(call, in.at("grad_output"));
+    return {{"output", reference::ms_deform_attn(call)}};
   }
   if (op == "box_iou3d") {
     const auto [volume, iou] = reference::box_iou3d(in.at("corners1"), in.at("corners2"));
     return {{"volume", volume}, {"iou", iou}};
+  }
+  if (op == "sparse_invert_pairs") {
+    return {{"output", exactly(reference::sparse_invert_pairs(in.at("pairs"), params.integers.at("rows").front()))}};
+  }
+  if (op == "sparse_conv" && in.contains("grad_output")) {
+    return reference::sparse_conv_backward(in.at("features"), in.at("weight"), in.at("pairs"),
+                                           optional_input(in, "bias"), in.at("grad_output"));
   }
   if (op == "sparse_conv") {
     return {{"output",

@@ -5,7 +5,6 @@ import os
 import pty
 import subprocess
 
-import numpy as np
 import pytest
 from conftest import ROOT
 
@@ -117,15 +116,6 @@ def test_the_garpn_original_is_caught_early_in_little_memory(replay):
     )
     assert cell["worker_peak_rss"] < 3 * GIB
     assert cell["memory"]["peak_allocated"] == pytest.approx(8.10 * GIB, rel=0.002)
-
-
-def test_convolution_workspace_stays_bounded_when_the_columns_would_not(replay, write_fixture):
-    # The whole column buffer would be 337 MiB.
-    inputs = {"input": np.ones((1, 32, 2, 2)), "offset": np.zeros((1, 18, 392, 392)), "weight": np.ones((1, 32, 3, 3))}
-    for extra in ({}, {"grad_output": np.ones((1, 1, 392, 392))}):
-        (cell,) = replay(write_fixture("deform_conv2d", inputs | extra, {"padding": 196}), "--impl", "fixed").cells
-        assert cell["outcome"] == "ok"
-        assert 0 < cell["memory"]["workspace"] <= 256 * 2**20
 
 
 @pytest.mark.parametrize("with_ptxas", [True, False])

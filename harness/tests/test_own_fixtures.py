@@ -72,6 +72,35 @@ def test_attention_at_other_shapes(replay, write_fixture, weight_levels, outcome
     assert replay(write_fixture("ms_deform_attn", inputs)).outcomes == outcomes
 
 
+@pytest.mark.parametrize("channels", [5, 16, 80])  # mmcv has a backward kernel for each
+def test_attention_backward(replay, write_fixture, channels):
+    inputs = {
+        "value": normal(2, 26, 2, channels),
+        "spatial_shapes": [[4, 5], [2, 3]],
+        "level_start_index": [0, 20],
+        "sampling_locations": normal(2, 3, 2, 2, 4, 2) / 2 + 0.5,
+        "attention_weights": normal(2, 3, 2, 2, 4),
+        "grad_output": normal(2, 3, 2 * channels),
+    }
+    result = replay(write_fixture("ms_deform_attn", inputs))
+    assert result.outcomes == BOTH_OK, result.out
+    assert "grad_sampling_locations" in result.cell(impl="fixed")["message"]
+
+
+def test_sparse_convolution_backward_and_inverse_pairs(replay, write_fixture):
+    pairs = [[2, -1], [0, 1]]
+    inputs = {"features": normal(3, 4), "weight": normal(5, 2, 4), "pairs": pairs, "bias": normal(5)}
+    fixture = write_fixture(
+        "sparse_conv", inputs | {"grad_output": np.ones((2, 5), "f4")}, expected={"grad_bias": [2.0] * 5}
+    )
+    assert replay(fixture).outcomes == {"fixed": "ok"}
+    for last, outcome in ((-1, "ok"), (0, "mismatch")):
+        fixture = write_fixture(
+            "sparse_invert_pairs", {"pairs": pairs}, {"rows": 3}, {"output": [[-1, -1, 0], [0, 1, last]]}
+        )
+        assert replay(fixture).outcomes == {"fixed": outcome}
+
+
 def corners(box):
     def turn(angle, i, j):
         matrix = np.eye(3)

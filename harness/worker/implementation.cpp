@@ -26,6 +26,19 @@ Tensors named(const char* first, const char* second, const std::tuple<at::Tensor
   return {{first, std::get<0>(results)}, {second, std::get<1>(results)}};
 }
 
+// Leaves out those that are undefined.
+template <class... Gradients>
+Tensors gradients_of(const std::array<const char*, sizeof...(Gradients)>& inputs, const std::tuple<Gradients...>& all) {
+  Tensors results;
+  auto name = inputs.begin();
+  const auto add = [&](const at::Tensor& gradient) {
+    if (gradient.defined()) results[std::string("grad_") + *name] = gradient;
+    ++name;
+  };
+  std::apply([&](const auto&... gradients) { (add(gradients), ...); }, all);
+  return results;
+}
+
 Tensors deform_conv2d(const Call& call) {
   const auto& integers = call.params.integers;
   const auto pair = [&](const char* name) {
@@ -42,23 +55,33 @@ Tensors deform_conv2d(const Call& call) {
                                                               dilation, c.mask)}};
   }
   const at::Tensor grad = call["grad_output"];
-  const auto [input, offset, weight, bias, mask] =
-      is_original(call)
-          ? original::mmcv_deform_conv2d_backward(c, grad)
-          : ops::deform_conv2d_backward(grad, c.input, c.offset, c.weight, c.bias, stride, padding, dilation, c.mask);
-  Tensors results{{"grad_input", input},
-                  {"grad_offset", offset},
-                  {"grad_weight", weight},
-                  {"grad_bias", bias},
-                  {"grad_mask", mask}};
-  std::erase_if(results, [](const auto& result) { return !result.second.defined(); });
-  return results;
+  return gradients_of({"input", "offset", "weight", "bias", "mask"},
+                      is_original(call) ? original::mmcv_deform_conv2d_backward(c, grad)
+                                        : ops::deform_conv2d_backward(grad, c.input, c.offset, c.weight, c.bias, stride,
+                                                                      padding, dilation, c.mask));
 }
 
 Tensors ms_deform_attn(const Call& call) {
-  const auto function = is_original(call) ? original::mmcv_ms_deform_attn : ops::ms_deform_attn;
-  return {{"output", function(call["value"], call["spatial_shapes"], call["level_start_index"],
-                              call["sampling_locations"], call["attention_weights"])}};
+  const auto run = [&](const auto&... inputs) -> Tensors {
+    if (!is_backward(call.fixture)) {
+      return {
+          {"output", is_original(call) ? original::mmcv_ms_deform_attn(inputs...) : ops::ms_deform_attn(inputs...)}};
+    }
+    return gradients_of({"value", "sampling_locations", "attention_weights"},
+                        is_original(call) ? original::mmcv_ms_deform_attn_backward(call["grad_output"], inputs...)
+                                          : ops::ms_deform_attn_backward(call["grad_output"], inputs...));
+  };
+  return run(call["value"], call["spatial_shapes"], call["level_start_index"], call["sampling_locations"],
+             call["attention_weights"]);
+}
+
+Tensors sparse_conv(const Call& call) {
+  if (!is_backward(call.fixture)) {
+    return {{"output", ops::sparse_conv(call["features"], call["weight"], call["pairs"], call["bias"])}};
+  }
+  return gradients_of(
+      {"features", "weight", "bias"},
+      ops::sparse_conv_backward(call["grad_output"], call["features"], call["weight"], call["pairs"], call["bias"]));
 }
 
 Tensors box_iou3d(const Call& call) {
@@ -111,15 +134,16 @@ Tensors centerpoint_backbone(const Call& call) {
 Tensors run_implementation(const Call& call) {
   const std::string& op = call.fixture.op;
   if (op == "deform_conv2d") return deform_conv2d(call);
-  if (is_backward(call.fixture)) throw original::Unsupported(op + " has no backward pass in this version");
   if (op == "ms_deform_attn") return ms_deform_attn(call);
   if (op == "box_iou3d") return box_iou3d(call);
   if (op == "match_boxes") return match_boxes(call);
   if (op == "linear_assignment") return named("rows", "cols", ops::linear_assignment(call["cost"]));
   if (op == "sparse_rulebook") return sparse_rulebook(call);
   if (op == "sparse_tap_order") return named("masks", "order", ops::sparse_tap_order(call["pairs"]));
-  if (op == "sparse_conv")
-    return {{"output", ops::sparse_conv(call["features"], call["weight"], call["pairs"], call["bias"])}};
+  if (op == "sparse_invert_pairs") {
+    return {{"output", ops::sparse_invert_pairs(call["pairs"], call.params.integers.at("rows").front())}};
+  }
+  if (op == "sparse_conv") return sparse_conv(call);
   if (op == "centerpoint_backbone") return centerpoint_backbone(call);
   throw original::Unsupported("this worker has no op " + op);
 }

@@ -15,16 +15,12 @@ namespace {
 at::Tensor column_of_each_row(const at::Tensor& cost, Stream stream) {
   const int64_t rows = cost.size(0);
   const int64_t columns = cost.size(1);
-  const at::Tensor row_price = cost.new_zeros({rows});
-  const at::Tensor column_price = cost.new_zeros({columns});
-  const at::Tensor distance = cost.new_empty({columns});
-  const at::Tensor came_from = cost.new_empty({columns}, at::kLong);
-  const at::Tensor reached = cost.new_empty({columns}, at::kBool);
-  const at::Tensor row_of_column = cost.new_full({columns}, -1, at::kLong);
+  const at::Tensor reals = cost.new_zeros({5, columns});
+  const at::Tensor places = cost.new_full({2, columns}, -1, at::kLong);
   at::Tensor column_of_row = cost.new_full({rows}, -1, at::kLong);
-  assign_rows({rows, columns, cost.const_data_ptr<double>(), row_price.data_ptr<double>(),
-               column_price.data_ptr<double>(), distance.data_ptr<double>(), came_from.data_ptr<int64_t>(),
-               reached.data_ptr<bool>(), row_of_column.data_ptr<int64_t>(), column_of_row.data_ptr<int64_t>()},
+  const auto real = [&](int64_t row) { return reals.data_ptr<double>() + row * columns; };
+  assign_rows({rows, columns, cost.const_data_ptr<double>(), real(0), real(1), real(2), real(3), real(4),
+               places.data_ptr<int64_t>(), places.data_ptr<int64_t>() + columns, column_of_row.data_ptr<int64_t>()},
               stream);
   return column_of_row;
 }
@@ -39,14 +35,18 @@ std::tuple<at::Tensor, at::Tensor> linear_assignment(const at::Tensor& cost) {
   if (cost.numel() == 0) return {cost.new_empty({0}, at::kLong), cost.new_empty({0}, at::kLong)};
 
   const DeviceScope device(cost);
-  const at::Tensor wide = cost.to(at::kDouble);
-  if (!(wide.min().item<double>() > -HUGE_VAL)) {
-    const at::Tensor place = wide.gt(-HUGE_VAL).logical_not().nonzero()[0];
-    check.require(false, named, " holds NaN or -inf at row ", place[0].item<int64_t>(), ", column ",
-                  place[1].item<int64_t>());
-  }
   const bool transposed = cost.size(0) > cost.size(1);
-  const at::Tensor partners = column_of_each_row((transposed ? wide.t() : wide).contiguous(), device.stream());
+  const at::Tensor source = transposed ? cost.t() : cost;
+  at::Tensor wide = cost.new_empty(source.sizes(), at::kDouble).copy_(source);
+  // Prices are sums of costs, which must not overflow. Dividing by a power of two changes no comparison.
+  if (cost.scalar_type() == at::kDouble && wide.nan_to_num(0, 0, 0).abs_().max().item<double>() > 0x1p900) {
+    wide.mul_(0x1p-128);
+  }
+  if (!(wide.min().item<double>() > -HUGE_VAL)) {
+    const at::Tensor place = cost.gt(-HUGE_VAL).logical_not().nonzero()[0];
+    check.refuse(named, " holds NaN or -inf at row ", place[0].item<int64_t>(), ", column ", place[1].item<int64_t>());
+  }
+  const at::Tensor partners = column_of_each_row(wide, device.stream());
   const auto [lowest, unassigned] = partners.min(0);
   check.require(lowest.item<int64_t>() >= 0, named, " is infeasible: ", transposed ? "column " : "row ",
                 unassigned.item<int64_t>(), " has no partner left at a finite cost");

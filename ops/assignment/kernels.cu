@@ -5,7 +5,7 @@
 namespace recrash::ops::inline RECRASH_TARGET {
 namespace {
 
-constexpr int kSearchThreads = 128;
+constexpr int kSearchThreads = width(128, 1);
 
 struct Candidate {
   double distance;
@@ -36,18 +36,34 @@ __device__ Candidate best_of_block(const Candidate& own) {
 }
 
 // Relaxes this thread's columns from `row`, and returns the nearest of them that is not yet reached.
+// The first loop has no branch, so that a CPU can take several columns at once.
 __device__ Candidate relax(const AssignmentCall& call, int64_t row, double so_far) {
+  const double* __restrict__ const cost = call.cost + row * call.columns;
+  const double* __restrict__ const price = call.open_price;
+  double* __restrict__ const distance = call.distance;
+  int64_t* __restrict__ const came_from = call.came_from;
+  const double start = so_far - call.row_price[row];
+  const int64_t first = threadIdx.x;
+  const int64_t columns = call.columns;
+  double shortest = INFINITY;
+#ifndef __CUDACC__
+#pragma omp simd reduction(min : shortest)
+#endif
+  for (int64_t column = first; column < columns; column += kSearchThreads) {
+    const double through = start + cost[column] - price[column];
+    const double known = distance[column];
+    const int64_t known_from = came_from[column];
+    const double best = through < known ? through : known;
+    came_from[column] = through < known ? row : known_from;
+    distance[column] = best;
+    shortest = best < shortest ? best : shortest;
+  }
   Candidate nearest{INFINITY, -1, false};
-  for (int64_t column = threadIdx.x; column < call.columns; column += kSearchThreads) {
-    if (call.reached[column]) continue;
-    const double through =
-        so_far + call.cost[row * call.columns + column] - call.row_price[row] - call.column_price[column];
-    if (through < call.distance[column]) {
-      call.distance[column] = through;
-      call.came_from[column] = row;
-    }
-    const Candidate candidate{call.distance[column], column, call.row_of_column[column] >= 0};
+  for (int64_t column = first; column < columns && shortest < INFINITY; column += kSearchThreads) {
+    if (distance[column] != shortest) continue;
+    const Candidate candidate{shortest, column, call.row_of_column[column] >= 0};
     if (candidate.beats(nearest)) nearest = candidate;
+    if (!candidate.taken) break;
   }
   return nearest;
 }
@@ -66,17 +82,21 @@ __global__ void assignment_search(const AssignmentCall call) {
   for (int64_t new_row = 0; new_row < call.rows; ++new_row) {
     for (int64_t column = threadIdx.x; column < call.columns; column += kSearchThreads) {
       call.distance[column] = INFINITY;
-      call.reached[column] = false;
+      call.open_price[column] = call.column_price[column];
     }
     Candidate nearest{0, -1, true};
     for (int64_t row = new_row; nearest.taken; row = call.row_of_column[nearest.column]) {
       nearest = best_of_block(relax(call, row, nearest.distance));
       if (nearest.column < 0) return;  // every way on is forbidden; all threads leave together
-      if (nearest.column % kSearchThreads == threadIdx.x) call.reached[nearest.column] = true;
+      if (nearest.column % kSearchThreads == threadIdx.x) {
+        call.settled[nearest.column] = nearest.distance;
+        call.distance[nearest.column] = INFINITY;
+        call.open_price[nearest.column] = -INFINITY;
+      }
     }
     for (int64_t column = threadIdx.x; column < call.columns; column += kSearchThreads) {
-      if (!call.reached[column] || column == nearest.column) continue;
-      const double gain = nearest.distance - call.distance[column];
+      if (call.open_price[column] != -INFINITY || call.row_of_column[column] < 0) continue;
+      const double gain = nearest.distance - call.settled[column];
       call.column_price[column] -= gain;
       call.row_price[call.row_of_column[column]] += gain;
     }

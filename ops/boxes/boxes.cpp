@@ -71,9 +71,9 @@ at::Tensor match_boxes_using(const IouOfCorners& iou_of, const at::Tensor& logit
   const int64_t queries = logits.size(0);
   const int64_t truths = gt_boxes.size(0);
   const int64_t tokens = logits.size(1);
-  check.shape({"boxes", boxes}, {queries, 9}, c10::str(named_logits));
-  check.shape({"positive_map", positive_map}, {truths, tokens}, c10::str(named_truths, " and ", named_logits));
-  check.shape({"token_mask", token_mask}, {tokens}, c10::str(named_logits));
+  check.shape({"boxes", boxes}, {queries, 9}, named_logits);
+  check.shape({"positive_map", positive_map}, {truths, tokens}, named_truths, " and ", named_logits);
+  check.shape({"token_mask", token_mask}, {tokens}, named_logits);
 
   const DeviceScope device(logits);
   const at::Tensor scores = dense_doubles(logits);

@@ -91,9 +91,15 @@ struct Overlap {
 Overlap overlap(const Solid& a, const Solid& b, DType dtype) {
   if (!std::isfinite(a.volume + b.volume)) return {{NAN, 0}, {NAN, 0}};
   double shared = 0;
-  for (const Tetrahedron& bound : split(b.corners)) {
+  // Moved to the origin, so that cuts of far-off boxes keep their digits.
+  const auto nearby = [&](Corners corners) {
+    for (Point& corner : corners) corner = minus(corner, a.corners[0]);
+    return split(corners);
+  };
+  const auto pieces = nearby(a.corners);
+  for (const Tetrahedron& bound : nearby(b.corners)) {
     if (signed_volume(bound) == 0) continue;
-    for (const Tetrahedron& piece : split(a.corners)) shared += volume_inside(piece, bound, 0);
+    for (const Tetrahedron& piece : pieces) shared += volume_inside(piece, bound, 0);
   }
   const double either = a.volume + b.volume - shared;
   if (either <= 0) return {{0, 0}, {0, 0}};

@@ -1,7 +1,7 @@
 // Bilinear sampling with zeros outside the map.
 #pragma once
 
-#include "ops/common/kernel.cuh"
+#include "ops/common/pack.cuh"
 
 namespace recrash::ops::inline RECRASH_TARGET {
 
@@ -43,21 +43,75 @@ struct Sample {
     return {(1 - down) * (1 - across), (1 - down) * across, down * (1 - across), down * across};
   }
 
-  // `at` is the index of the top left corner, which may itself be off the map.
-  template <class T>
-  [[nodiscard]] __device__ __forceinline__ Corners<Real> load(const T* data, int64_t at, int64_t row_stride,
-                                                              int64_t column_stride) const {
-    return {top && left ? static_cast<Real>(data[at]) : 0,
-            top && right ? static_cast<Real>(data[at + column_stride]) : 0,
-            bottom && left ? static_cast<Real>(data[at + row_stride]) : 0,
-            bottom && right ? static_cast<Real>(data[at + row_stride + column_stride]) : 0};
+  // How the weights change with the position.
+  [[nodiscard]] __device__ __forceinline__ Corners<Real> slopes_by_y() const {
+    return {across - 1, -across, 1 - across, across};
+  }
+  [[nodiscard]] __device__ __forceinline__ Corners<Real> slopes_by_x() const {
+    return {down - 1, 1 - down, -down, down};
+  }
+
+  // read(index) of each corner that is on the map, and zeros for the rest. `at` is the top left corner's index.
+  template <class Read>
+  [[nodiscard]] __device__ __forceinline__ auto values(int64_t at, int64_t row_stride, int64_t column_stride,
+                                                       Read read) const {
+    using Value = decltype(read(at));
+    return Corners<Value>{top && left ? read(at) : Value{}, top && right ? read(at + column_stride) : Value{},
+                          bottom && left ? read(at + row_stride) : Value{},
+                          bottom && right ? read(at + row_stride + column_stride) : Value{}};
   }
 };
 
-template <class Real>
-__device__ __forceinline__ Real blend(const Corners<Real>& weights, const Corners<Real>& values) {
-  return weights.top_left * values.top_left + weights.top_right * values.top_right +
-         weights.bottom_left * values.bottom_left + weights.bottom_right * values.bottom_right;
+template <class Real, class Value>
+__device__ __forceinline__ Value blend(const Corners<Real>& weights, const Corners<Value>& values) {
+  return values.top_left * weights.top_left + values.top_right * weights.top_right +
+         values.bottom_left * weights.bottom_left + values.bottom_right * weights.bottom_right;
 }
+
+// At each corner, the sum over channels of gradient x value. The gradients of position and weight follow from these.
+template <class Real, int N>
+struct CornerProducts {
+  Corners<Pack<Real, N>> sums{};
+
+  __device__ __forceinline__ void add(const Pack<Real, N>& gradient, const Corners<Pack<Real, N>>& values) {
+    sums = {sums.top_left + gradient * values.top_left, sums.top_right + gradient * values.top_right,
+            sums.bottom_left + gradient * values.bottom_left, sums.bottom_right + gradient * values.bottom_right};
+  }
+
+  [[nodiscard]] __device__ __forceinline__ Corners<Real> totals() const {
+    return {total<N>(sums.top_left), total<N>(sums.top_right), total<N>(sums.bottom_left), total<N>(sums.bottom_right)};
+  }
+};
+
+// Spreads a sample's gradient over those of its corners that lie in `cells`, a run of the row-major map.
+template <class Real>
+class Spread {
+ public:
+  // The map's first cell is cell `start`. The sums of one cell lie `stride` after the last's.
+  __device__ __forceinline__ Spread(const Sample<Real>& sample, int64_t start, int64_t width, Range cells,
+                                    int64_t stride)
+      : weights_(sample.weights()), stride_(stride) {
+    const int64_t top = start + sample.row * width + sample.column - cells.first;
+    const auto holds = [&](int64_t cell) { return cell >= 0 && cell < cells.count; };
+    inside_ = {sample.top && sample.left && holds(top), sample.top && sample.right && holds(top + 1),
+               sample.bottom && sample.left && holds(top + width),
+               sample.bottom && sample.right && holds(top + width + 1)};
+    top_ = top * stride;
+    bottom_ = (top + width) * stride;
+  }
+
+  template <int N>
+  __device__ __forceinline__ void add(Real* sums, const Pack<Real, N>& gradient) const {
+    if (inside_.top_left) accumulate<N>(sums + top_, gradient * weights_.top_left);
+    if (inside_.top_right) accumulate<N>(sums + (top_ + stride_), gradient * weights_.top_right);
+    if (inside_.bottom_left) accumulate<N>(sums + bottom_, gradient * weights_.bottom_left);
+    if (inside_.bottom_right) accumulate<N>(sums + (bottom_ + stride_), gradient * weights_.bottom_right);
+  }
+
+ private:
+  Corners<Real> weights_;
+  Corners<bool> inside_{};
+  int64_t stride_, top_ = 0, bottom_ = 0;
+};
 
 }  // namespace recrash::ops::inline RECRASH_TARGET

@@ -41,10 +41,6 @@ void Checks::same_type_as_first(const Argument& argument, std::string_view axes)
           ", but ", first_.name, " is ", first_.tensor.scalar_type());
 }
 
-void Checks::shape(const Argument& argument, at::IntArrayRef expected, const std::string& reason) const {
-  require(argument.tensor.sizes() == expected, argument, " must be ", bracketed(expected), " for ", reason);
-}
-
 std::vector<int64_t> Checks::per_axis(const char* name, at::IntArrayRef values, std::size_t axes, int64_t least) const {
   require(values.size() == 1 || values.size() == axes, name, ' ', bracketed(values), " must have 1 or ", axes,
           " values");

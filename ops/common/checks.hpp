@@ -27,8 +27,13 @@ class Checks {
   Checks(const char* op, Argument first) : op_(op), first_(first) {}
 
   template <class... Words>
+  [[noreturn]] void refuse(const Words&... words) const {
+    C10_THROW_ERROR(ValueError, c10::str(op_, ": ", words...));
+  }
+
+  template <class... Words>
   void require(bool condition, const Words&... words) const {
-    TORCH_CHECK_VALUE(condition, op_, ": ", words...);
+    if (!condition) refuse(words...);
   }
 
   // `axes` is the expected shape, such as "N,8,3". A number is a required size; any other word stands for any size.
@@ -36,7 +41,11 @@ class Checks {
   void floating(const Argument& argument, std::string_view axes) const;
   void integer(const Argument& argument, std::string_view axes) const;
   void same_type_as_first(const Argument& argument, std::string_view axes) const;
-  void shape(const Argument& argument, at::IntArrayRef expected, const std::string& reason) const;
+
+  template <class... Words>
+  void shape(const Argument& argument, at::IntArrayRef expected, const Words&... reason) const {
+    if (argument.tensor.sizes() != expected) refuse(argument, " must be ", bracketed(expected), " for ", reason...);
+  }
 
   // One value for each axis, from one for all or one each. Each lies in [least, 2^31).
   [[nodiscard]] std::vector<int64_t> per_axis(const char* name, at::IntArrayRef values, std::size_t axes,

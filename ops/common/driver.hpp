@@ -59,13 +59,34 @@ View<T, Rank> view_of(const at::Tensor& tensor) {
 }
 
 // The most that one working buffer takes. An op holds at most three, which keeps it within 256 MiB.
-constexpr int64_t kTileBytes = int64_t{64} << 20;
+constexpr int64_t kBufferBytes = int64_t{64} << 20;
 
 // How many of `total` items to work on at once.
 inline int64_t tile_length(int64_t total, int64_t bytes_each) {
-  int64_t length = kTileBytes / std::max<int64_t>(bytes_each, 1);
+  int64_t length = tile_bytes() / std::max<int64_t>(bytes_each, 1);
   if (length > 8) length -= length % 8;  // tensor cores want rows that are a multiple of 16 bytes
   return std::clamp<int64_t>(length, 1, std::max<int64_t>(total, 1));
 }
+
+// Calls visit(piece) for consecutive pieces of `whole`, none longer than `length`, or than 1 if that is less.
+template <class Visit>
+void for_each_piece(Range whole, int64_t length, Visit visit) {
+  length = std::max<int64_t>(length, 1);
+  for (int64_t done = 0; done < whole.count; done += length) {
+    visit(Range{whole.first + done, std::min(length, whole.count - done)});
+  }
+}
+
+inline at::Tensor part(const at::Tensor& tensor, int64_t axis, Range range) {
+  return tensor.narrow(axis, range.first, range.count);
+}
+
+// The start of a flat buffer, as a dense tensor of this shape.
+inline at::Tensor front(const at::Tensor& buffer, at::IntArrayRef shape) {
+  return buffer.narrow(0, 0, c10::multiply_integers(shape)).view(shape);
+}
+
+template <class T>
+constexpr at::ScalarType kWideType = c10::CppTypeToScalarType<Wide<T>>::value;
 
 }  // namespace recrash::ops::inline RECRASH_TARGET

@@ -1,4 +1,4 @@
-// What every fixed kernel shares: number types, and a checked launch of one thread per work item.
+// What every fixed kernel shares: number types, widths of work, and a checked launch of one thread per work item.
 #pragma once
 
 #include <c10/util/BFloat16.h>
@@ -7,7 +7,6 @@
 
 #include <stdexcept>
 #include <string>
-#include <type_traits>
 
 #include "ops/common/target.hpp"
 
@@ -15,11 +14,18 @@
 
 namespace recrash::ops::inline RECRASH_TARGET {
 
-// The type that arithmetic on T is done in.
-template <class T>
-using Wide = std::conditional_t<std::is_same_v<T, double>, double, float>;
+// A GPU wants many narrow threads, and a CPU at full speed a few wide ones. The checked host takes the GPU's widths.
+#if defined(__CUDACC__) || defined(HOSTCUDA_CHECKED)
+constexpr bool kFullSpeedHost = false;
+#else
+constexpr bool kFullSpeedHost = true;
+#endif
+
+__host__ __device__ constexpr int width(int on_gpu, int on_cpu) { return kFullSpeedHost ? on_cpu : on_gpu; }
 
 constexpr int kBlockThreads = 256;
+// For a kernel whose threads on a CPU are so few that each should be free to take a core.
+constexpr int kWideBlockThreads = width(kBlockThreads, 1);
 
 __host__ __device__ __forceinline__ int64_t divide_up(int64_t count, int64_t size) { return (count + size - 1) / size; }
 
@@ -29,19 +35,24 @@ __host__ __device__ __forceinline__ T least(T a, T b) {
 }
 
 // At least one block, since a GPU refuses an empty grid. Kernels ignore threads past their work.
-inline unsigned blocks_for(int64_t items) {
-  const int64_t blocks = divide_up(items, kBlockThreads);
+inline unsigned blocks_for(int64_t items, int64_t each = kBlockThreads) {
+  const int64_t blocks = divide_up(items, each);
   if (blocks > INT32_MAX) throw std::length_error(std::to_string(items) + " work items are too many for one launch");
   return blocks > 0 ? static_cast<unsigned>(blocks) : 1;
 }
 
-__device__ __forceinline__ int64_t work_item() { return int64_t{blockIdx.x} * kBlockThreads + threadIdx.x; }
+__device__ __forceinline__ int64_t work_item() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
 
 // Splits a flat index: returns its position along the fastest axis, and leaves the rest in `index`.
 __device__ __forceinline__ int64_t take_axis(int64_t& index, int64_t extent) {
   const int64_t position = index % extent;
   index /= extent;
   return position;
+}
+
+template <class T>
+__device__ __forceinline__ T element(const View<const T, 2>& matrix, int64_t row, int64_t column) {
+  return matrix.data[row * matrix.stride[0] + column * matrix.stride[1]];
 }
 
 inline void check_launch(const char* kernel) {

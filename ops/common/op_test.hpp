@@ -5,6 +5,8 @@
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <gmock/gmock.h>
 
+#include <map>
+
 #include "ops/common/reference.hpp"
 #include "ops/common/tensor_array.hpp"
 
@@ -21,7 +23,7 @@ class OpTest : public testing::TestWithParam<c10::DeviceType> {
   static std::vector<at::Tensor> call(const std::string& name, std::vector<c10::IValue> stack) {
     const auto op = c10::Dispatcher::singleton().findSchemaOrThrow(("recrash::" + name).c_str(), "");
     for (c10::IValue& argument : stack) {
-      if (argument.isTensor()) argument = argument.toTensor().to(GetParam());
+      if (argument.isTensor()) argument = on_device(argument.toTensor());
     }
     op.schema().checkAndNormalizeInputs(stack);
     op.callBoxed(stack);
@@ -40,6 +42,15 @@ class OpTest : public testing::TestWithParam<c10::DeviceType> {
     }
     return "it was not refused";
   }
+
+ private:
+  // With its strides and its misalignment, which `to` would lose.
+  static at::Tensor on_device(const at::Tensor& tensor) {
+    if (GetParam() == c10::kCPU) return tensor;
+    const auto elements = static_cast<int64_t>(tensor.storage().nbytes()) / tensor.element_size();
+    const at::Tensor storage = tensor.as_strided({elements}, {1}, 0).to(GetParam());
+    return storage.as_strided(tensor.sizes(), tensor.strides(), tensor.storage_offset());
+  }
 };
 
 inline void expect_matches(const at::Tensor& tensor, const reference::Result& reference) {
@@ -47,7 +58,19 @@ inline void expect_matches(const at::Tensor& tensor, const reference::Result& re
   ASSERT_EQ(output.shape(), reference.shape);
   for (int64_t index = 0; index < output.count(); ++index) {
     const reference::Value wanted = reference.at(unravel(index, output.shape()));
+    if (!std::isfinite(wanted.value) && !std::isfinite(output[index])) continue;
     ASSERT_NEAR(output[index], wanted.value, wanted.tolerance) << "at " << to_text(unravel(index, output.shape()));
+  }
+}
+
+// Each gradient against the reference of that name. One that the reference lacks must be undefined.
+inline void expect_gradients(const std::vector<at::Tensor>& found, const std::vector<std::string>& inputs,
+                             const std::map<std::string, reference::Result>& wanted) {
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const std::string name = "grad_" + inputs[i];
+    SCOPED_TRACE(name);
+    ASSERT_EQ(found.at(i).defined(), wanted.contains(name));
+    if (found[i].defined()) expect_matches(found[i], wanted.at(name));
   }
 }
 

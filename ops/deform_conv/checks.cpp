@@ -45,12 +45,11 @@ DeformConvGeometry check_deform_conv2d(const at::Tensor& input, const at::Tensor
   check.require(g.channels % g.deform_groups == 0, named_input, " does not split into the ", g.deform_groups,
                 " deform groups of ", named_offset);
 
-  const std::string reason = c10::str(named_input, " and ", named_weight);
-  check.shape(named_offset, {g.batch, offset.size(1), g.y.output, g.x.output}, reason);
+  check.shape(named_offset, {g.batch, offset.size(1), g.y.output, g.x.output}, named_input, " and ", named_weight);
   const auto check_optional = [&](const Argument& argument, const char* axes, at::IntArrayRef shape) {
     if (!argument.tensor.defined()) return;
     check.same_type_as_first(argument, axes);
-    check.shape(argument, shape, reason);
+    check.shape(argument, shape, named_input, " and ", named_weight);
   };
   check_optional({"bias", bias}, "Co", {g.out_channels});
   check_optional({"mask", mask}, "B,D*K,Ho,Wo", {g.batch, g.deform_groups * g.taps, g.y.output, g.x.output});

@@ -25,12 +25,8 @@ TEST_P(DeformConv, MatchesTheReferenceBothWaysInEveryType) {
                    reference::deform_conv2d(c));
     const auto gradients =
         call("deform_conv2d_backward", {grad, input, offset, weight, bias, c.stride, c.padding, c.dilation, mask});
-    const auto wanted = reference::deform_conv2d_backward(c, to_array(grad));
-    std::size_t index = 0;
-    for (const char* const name : {"grad_input", "grad_offset", "grad_weight", "grad_bias", "grad_mask"}) {
-      SCOPED_TRACE(name);
-      expect_matches(gradients[index++], wanted.at(name));
-    }
+    expect_gradients(gradients, {"input", "offset", "weight", "bias", "mask"},
+                     reference::deform_conv2d_backward(c, to_array(grad)));
   }
 }
 
@@ -58,6 +54,22 @@ TEST_P(DeformConv, IsADenseConvolutionAtZeroOffsetsAcrossTilesAndSlabs) {
     expect_dense_convolution(
         {call("deform_conv2d", {input, offset, weight, {}, stride})[0], gradients[0], gradients[2]}, input, weight,
         grad, stride);
+  }
+}
+
+// open-mmlab/mmagic#2124. The offsets send some samples outside the rows that the kernels' window holds.
+TEST_P(DeformConv, TakesAFullHdImageOf128Channels) {
+  const at::Tensor input = at::randn({1, 128, 1, 1}).mul(at::randn({1080, 1920}));
+  const at::Tensor offset = at::randn({1, 18, 1080, 1920}).pow_(5);
+  const at::Tensor weight = at::randn({2, 128, 3, 3});
+  const at::Tensor mask = at::rand({1, 9, 1080, 1920});
+  const Shape ones{1, 1};
+  const Array output = to_array(call("deform_conv2d", {input, offset, weight, {}, ones, ones, ones, mask})[0]);
+  const reference::Result wanted = reference::deform_conv2d(
+      {to_array(input), to_array(offset), to_array(weight), std::nullopt, to_array(mask), ones, ones, ones});
+  for (int64_t index = output.count() - 1; index >= 0; index -= 2003) {
+    const reference::Value value = wanted.at(unravel(index, output.shape()));
+    ASSERT_NEAR(output[index], value.value, value.tolerance) << index;
   }
 }
 

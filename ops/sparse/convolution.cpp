@@ -1,79 +1,127 @@
-#include "ops/common/checks.hpp"
 #include "ops/common/driver.hpp"
 #include "ops/common/gemm.hpp"
-#include "ops/sparse/kernels.hpp"
+#include "ops/sparse/convolution_kernels.hpp"
+#include "ops/sparse/pairs.hpp"
 #include "ops/sparse/sparse.hpp"
 
 namespace recrash::ops::inline RECRASH_TARGET {
 namespace {
 
-// Waits for the device: pairs are data, and the kernels trust them.
-at::Tensor checked_pairs(const Checks& check, const Argument& pairs, int64_t rows, const std::string& whose) {
-  if (pairs.tensor.numel() > 0) {
-    const auto [lowest, highest] = pairs.tensor.aminmax();
-    const int64_t last_row = std::min<int64_t>(rows - 1, INT32_MAX);
-    check.require(lowest.item<int64_t>() >= -1 && highest.item<int64_t>() <= last_row, pairs, " holds ",
-                  lowest.item<int64_t>() < -1 ? lowest.item<int64_t>() : highest.item<int64_t>(),
-                  ", which is neither -1 nor a row of ", whose);
+// Returns the pairs, checked.
+at::Tensor check_convolution(const Checks& check, const at::Tensor& features, const at::Tensor& weight,
+                             const at::Tensor& pairs, const at::Tensor& bias, const at::Tensor& grad_output) {
+  const Argument named_features{"features", features};
+  const Argument named_weight{"weight", weight};
+  const Argument named_pairs{"pairs", pairs};
+  check.floating(named_features, "N,Cin");
+  check.same_type_as_first(named_weight, "Cout,...,Cin");
+  check.integer(named_pairs, "taps,Nout");
+  const int64_t taps = c10::multiply_integers(weight.sizes().slice(1, weight.dim() - 2));
+  check.require(weight.size(-1) == features.size(1), named_weight, " must end in the channels of ", named_features);
+  check.require(pairs.size(0) == taps, named_pairs, " has ", counted(pairs.size(0), "tap"), ", but ", named_weight,
+                " has ", taps);
+  if (bias.defined()) {
+    check.same_type_as_first({"bias", bias}, "Cout");
+    check.shape({"bias", bias}, {weight.size(0)}, named_weight);
   }
-  return pairs.tensor.to(at::kInt);
+  if (grad_output.defined()) {
+    check.same_type_as_first({"grad_output", grad_output}, "Nout,Cout");
+    check.shape({"grad_output", grad_output}, {pairs.size(1), weight.size(0)}, named_pairs, " and ", named_weight);
+  }
+  return checked_pairs(check, named_pairs, features.size(0));
+}
+
+at::Tensor with_flat_taps(const at::Tensor& weight, const at::Tensor& pairs) {
+  return weight.reshape({weight.size(0), pairs.size(0), weight.size(-1)});
+}
+
+// Calls visit(sites, columns [1, sites, taps * Cin]) for each tile.
+template <class T, class Visit>
+void for_each_gathered_tile(const at::Tensor& features, const at::Tensor& pairs, Stream stream, Visit visit) {
+  const int64_t depth = pairs.size(0) * features.size(1);
+  const int64_t length = tile_length(pairs.size(1), depth * sizeof(T));
+  const at::Tensor columns = features.new_empty({1, length, depth});
+  for_each_piece({0, pairs.size(1)}, length, [&](Range sites) {
+    gather_features(features.const_data_ptr<T>(), features.size(1), kernel_view(part(pairs, 1, sites)),
+                    columns.data_ptr<T>(), stream);
+    visit(sites, columns.narrow(1, 0, sites.count));
+  });
+}
+
+// Most taps are absent, so skipping them wins, except against the tensor cores that half types have.
+template <class T>
+at::Tensor convolve(const at::Tensor& features, const at::Tensor& weight, const at::Tensor& pairs,
+                    const at::Tensor& bias, Stream stream) {
+  const int64_t outputs = weight.size(0);
+  at::Tensor output = features.new_empty({pairs.size(1), outputs});
+  if constexpr (std::is_same_v<T, Wide<T>>) {
+    const at::Tensor panels =
+        features.new_empty({pairs.size(0), (outputs + kPanel - 1) / kPanel, features.size(1), kPanel});
+    multiply_present_taps<T>(
+        {kernel_view(pairs), features.size(1), outputs, features.const_data_ptr<T>(), view_of<const T, 3>(weight),
+         view_of<const T, 1>(bias), panels.data_ptr<T>(), output.data_ptr<T>()},
+        stream);
+  } else {
+    const at::Tensor matrix = weight.flatten(1).t().unsqueeze(0);
+    for_each_gathered_tile<T>(features, pairs, stream, [&](Range sites, const at::Tensor& columns) {
+      multiply_into(part(output, 0, sites).unsqueeze(0), columns, matrix);
+    });
+    if (bias.defined()) output.add_(bias);
+  }
+  return output;
+}
+
+template <class T>
+at::Tensor weight_gradient(const at::Tensor& grad_output, const at::Tensor& features, const at::Tensor& pairs,
+                           Stream stream) {
+  const at::Tensor piece = features.new_empty({1, grad_output.size(1), pairs.size(0) * features.size(1)});
+  const at::Tensor sum = piece.new_zeros(piece.sizes(), kWideType<T>);
+  for_each_gathered_tile<T>(features, pairs, stream, [&](Range sites, const at::Tensor& columns) {
+    multiply_into(piece, part(grad_output, 0, sites).t().unsqueeze(0), columns);
+    sum.add_(piece);
+  });
+  return piece.copy_(sum);
 }
 
 }  // namespace
 
-std::tuple<at::Tensor, at::Tensor> sparse_tap_order(const at::Tensor& pairs) {
-  const Argument named{"pairs", pairs};
-  const Checks check("sparse_tap_order", named);
-  check.integer(named, "taps,N");
-  check.require(pairs.size(0) <= 63, named, " has more taps than the 63 bits of a mask");
-  const DeviceScope device(pairs);
-  const at::Tensor rows = checked_pairs(check, named, INT64_MAX, "any input");
-  const at::Tensor masks = pairs.new_empty({pairs.size(1)}, at::kLong);
-  mask_taps(view_of<const int32_t, 2>(rows), pairs.size(0), pairs.size(1), masks.data_ptr<int64_t>(), device.stream());
-  return {masks, masks.argsort(/*stable=*/true, 0, /*descending=*/false)};
-}
-
 at::Tensor sparse_conv(const at::Tensor& features, const at::Tensor& weight, const at::Tensor& pairs,
                        const std::optional<at::Tensor>& bias) {
-  const Argument named_features{"features", features};
-  const Argument named_weight{"weight", weight};
-  const Argument named_pairs{"pairs", pairs};
-  const Checks check("sparse_conv", named_features);
-  check.floating(named_features, "N,Cin");
-  check.same_type_as_first(named_weight, "Cout,...,Cin");
-  check.integer(named_pairs, "taps,Nout");
-  const int64_t channels = features.size(1);
-  const int64_t taps = c10::multiply_integers(weight.sizes().slice(1, weight.dim() - 2));
-  check.require(weight.size(-1) == channels, named_weight, " must end in the channels of ", named_features);
-  check.require(pairs.size(0) == taps, named_pairs, " has ", counted(pairs.size(0), "tap"), ", but ", named_weight,
-                " has ", taps);
-  const bool has_bias = bias.has_value() && bias->defined();
-  if (has_bias) {
-    check.same_type_as_first({"bias", *bias}, "Cout");
-    check.shape({"bias", *bias}, {weight.size(0)}, c10::str(named_weight));
-  }
-
+  const Checks check("sparse_conv", {"features", features});
   const DeviceScope device(features);
-  const at::Tensor rows = checked_pairs(check, named_pairs, features.size(0), c10::str(named_features));
-  const int64_t sites = pairs.size(1);
-  const int64_t length = tile_length(sites, taps * channels * features.element_size());
-  at::Tensor output = features.new_empty({sites, weight.size(0)});
-  const at::Tensor columns = features.new_empty({1, length, taps * channels});
-  const at::Tensor weights = weight.reshape({1, weight.size(0), taps * channels}).mT();
-  for (int64_t first = 0; first < sites; first += length) {
-    const int64_t count = std::min(length, sites - first);
-    RECRASH_WITH_FLOAT_TYPE(features, [&] {
-      gather_features(view_of<const scalar_t, 2>(features), channels,
-                      view_of<const int32_t, 2>(rows.narrow(1, first, count)), taps, count,
-                      columns.data_ptr<scalar_t>(), device.stream());
-    });
-    multiply_into(output.narrow(0, first, count).unsqueeze(0), columns.narrow(1, 0, count), weights);
-  }
-  if (has_bias) output.add_(*bias);
-  return output;
+  const at::Tensor given_bias = bias.value_or(at::Tensor());
+  const at::Tensor rows = check_convolution(check, features, weight, pairs, given_bias, {});
+  return RECRASH_WITH_FLOAT_TYPE(features, [&] {
+    return convolve<scalar_t>(features.contiguous(), with_flat_taps(weight, rows), rows, given_bias, device.stream());
+  });
 }
 
-RECRASH_REGISTER_OP(sparse_tap_order, "(Tensor pairs) -> (Tensor, Tensor)")
+SparseConvGradients sparse_conv_backward(const at::Tensor& grad_output, const at::Tensor& features,
+                                         const at::Tensor& weight, const at::Tensor& pairs,
+                                         const std::optional<at::Tensor>& bias, std::array<bool, 3> output_mask) {
+  const Checks check("sparse_conv", {"features", features});
+  const DeviceScope device(features);
+  const at::Tensor given_bias = bias.value_or(at::Tensor());
+  const at::Tensor rows = check_convolution(check, features, weight, pairs, given_bias, grad_output);
+  const at::Tensor gradient = grad_output.contiguous();
+  at::Tensor grad_features;
+  at::Tensor grad_weight;
+  RECRASH_WITH_FLOAT_TYPE(features, [&] {
+    if (output_mask[0]) {
+      grad_features = convolve<scalar_t>(gradient, with_flat_taps(weight, rows).transpose(0, 2),
+                                         inverted(check, rows, features.size(0), device.stream()), {}, device.stream());
+    }
+    if (output_mask[1]) {
+      grad_weight =
+          weight_gradient<scalar_t>(gradient, features.contiguous(), rows, device.stream()).view(weight.sizes());
+    }
+  });
+  return {grad_features, grad_weight, given_bias.defined() && output_mask[2] ? gradient.sum(0) : at::Tensor()};
+}
+
 RECRASH_REGISTER_OP(sparse_conv, "(Tensor features, Tensor weight, Tensor pairs, Tensor? bias=None) -> Tensor")
+RECRASH_REGISTER_OP(sparse_conv_backward,
+                    "(Tensor grad_output, Tensor features, Tensor weight, Tensor pairs, Tensor? bias=None, "
+                    "bool[3] output_mask=[True,True,True]) -> (Tensor, Tensor, Tensor)")
 
 }  // namespace recrash::ops::inline RECRASH_TARGET

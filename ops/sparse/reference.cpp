@@ -125,12 +125,64 @@ Result sparse_conv(const Array& features, const Array& weight, const Array& pair
     if (bias) sum.add((*bias)[p[1]]);
     for (int64_t tap = 0; tap < taps; ++tap) {
       const int64_t row = pairs.integer(tap * pairs.size(1) + p[0]);
-      for (int64_t c = 0; c < channels; ++c)
-        sum.add(weight[(p[1] * taps + tap) * channels + c] * (row < 0 ? 0 : features.at(row, c)));
+      for (int64_t c = 0; c < channels && row >= 0; ++c) {
+        sum.add(weight[(p[1] * taps + tap) * channels + c] * features.at(row, c));
+      }
     }
     return sum.value(features.dtype());
   };
   return {{pairs.size(1), weight.size(0)}, taps * channels, element};
+}
+
+std::map<std::string, Result> sparse_conv_backward(const Array& features, const Array& weight, const Array& pairs,
+                                                   const std::optional<Array>& bias, const Array& grad_output) {
+  const Array& grad = grad_output;
+  require(grad.shape() == sparse_conv(features, weight, pairs, bias).shape,
+          "grad_output does not have the output's shape");
+  const int64_t taps = pairs.size(0);
+  const int64_t sites = pairs.size(1);
+  const int64_t channels = features.size(1);
+  const auto of_features = [=](const Shape& p) {
+    Sum sum;
+    for (int64_t pair = 0; pair < pairs.count(); ++pair) {
+      for (int64_t out = 0; pairs.integer(pair) == p[0] && out < weight.size(0); ++out) {
+        sum.add(weight[(out * taps + pair / sites) * channels + p[1]] * grad.at(pair % sites, out));
+      }
+    }
+    return sum.value(features.dtype());
+  };
+  const auto of_weight = [=](const Shape& p) {
+    int64_t tap = 0;
+    for (std::size_t axis = 1; axis + 1 < p.size(); ++axis) tap = tap * weight.size(axis) + p[axis];
+    Sum sum;
+    for (int64_t site = 0; site < sites; ++site) {
+      const int64_t row = pairs.integer(tap * sites + site);
+      sum.add(grad.at(site, p[0]) * (row < 0 ? 0 : features.at(row, p.back())));
+    }
+    return sum.value(features.dtype());
+  };
+  const auto of_bias = [=](const Shape& p) {
+    Sum sum;
+    for (int64_t site = 0; site < sites; ++site) sum.add(grad.at(site, p[0]));
+    return sum.value(features.dtype());
+  };
+  std::map<std::string, Result> results{{"grad_features", {features.shape(), pairs.count(), of_features}},
+                                        {"grad_weight", {weight.shape(), sites, of_weight}}};
+  if (bias) results["grad_bias"] = {bias->shape(), sites, of_bias};
+  return results;
+}
+
+Array sparse_invert_pairs(const Array& pairs, int64_t rows) {
+  Array inverse(DType::int32, {pairs.size(0), rows});
+  for (int64_t index = 0; index < inverse.count(); ++index) inverse.set(index, -1);
+  for (int64_t index = 0; index < pairs.count(); ++index) {
+    const int64_t row = pairs.integer(index);
+    if (row == -1) continue;
+    const int64_t place = index / pairs.size(1) * rows + row;
+    require(row >= 0 && row < rows && inverse.integer(place) == -1, "a pair is not a row, or repeats one in its tap");
+    inverse.set(place, static_cast<double>(index % pairs.size(1)));
+  }
+  return inverse;
 }
 
 Array sparse_conv_whole(const Array& features, const Array& weight, const Array& pairs) {

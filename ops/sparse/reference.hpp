@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <utility>
 
@@ -18,6 +19,12 @@ Rulebook sparse_rulebook(const Array& indices, const RulebookSettings& settings)
 std::pair<Array, Array> sparse_tap_order(const Array& pairs);
 
 Result sparse_conv(const Array& features, const Array& weight, const Array& pairs, const std::optional<Array>& bias);
+
+// By name: grad_features, grad_weight and, if there is a bias, grad_bias.
+std::map<std::string, Result> sparse_conv_backward(const Array& features, const Array& weight, const Array& pairs,
+                                                   const std::optional<Array>& bias, const Array& grad_output);
+
+Array sparse_invert_pairs(const Array& pairs, int64_t rows);
 
 // Every element at once, in float64, for chaining layers.
 Array sparse_conv_whole(const Array& features, const Array& weight, const Array& pairs);

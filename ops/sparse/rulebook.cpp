@@ -2,7 +2,8 @@
 
 #include "ops/common/checks.hpp"
 #include "ops/common/driver.hpp"
-#include "ops/sparse/kernels.hpp"
+#include "ops/common/sort.hpp"
+#include "ops/sparse/rulebook_kernels.hpp"
 #include "ops/sparse/sparse.hpp"
 
 namespace recrash::ops::inline RECRASH_TARGET {
@@ -39,19 +40,20 @@ SparseGeometry check_geometry(const Checks& check, const Argument& indices, int6
   const auto paddings = submanifold ? sizes : check.per_axis("padding", padding, axes, 0);
   const auto dilations = check.per_axis("dilation", dilation, axes, 1);
 
-  SparseGeometry g{batch_size, 1, static_cast<int>(axes), {}};
+  SparseGeometry g{batch_size, 1, static_cast<int>(axes), {}, {}, {}};
   double cells = std::max<double>(static_cast<double>(batch_size), 1);
   for (std::size_t a = 0; a < axes; ++a) {
     check.require(!submanifold || kernels[a] % 2 == 1, "kernel_size ", bracketed(kernels),
                   " must be odd in submanifold mode");
     g.taps *= kernels[a];
     check.require(g.taps <= 65536, "kernel_size ", bracketed(kernels), " has more than 65536 taps");
-    g.axis[a] = resolve_axis({sizes[a], 0, kernels[a], strides[a], 1, paddings[a], dilations[a]}, mode);
-    check.require(g.axis[a].output > 0 && g.axis[a].output <= INT32_MAX, "the output has ",
-                  g.axis[a].output > 0 ? "over 2^31 cells" : "no size", " on axis ", a, " of ", grid,
-                  ", with kernel_size ", bracketed(kernels), ", stride ", bracketed(strides), ", padding ",
-                  bracketed(paddings), " and dilation ", bracketed(dilations));
-    cells *= static_cast<double>(std::max(g.axis[a].input, g.axis[a].output));
+    SparseGeometry::Axis& axis = a + 1 == axes ? g.x : a + 2 == axes ? g.y : g.z;
+    axis = resolve_axis({sizes[a], 0, kernels[a], strides[a], 1, paddings[a], dilations[a]}, mode);
+    check.require(axis.output > 0 && axis.output <= INT32_MAX, "the output has ",
+                  axis.output > 0 ? "over 2^31 cells" : "no size", " on axis ", a, " of ", grid, ", with kernel_size ",
+                  bracketed(kernels), ", stride ", bracketed(strides), ", padding ", bracketed(paddings),
+                  " and dilation ", bracketed(dilations));
+    cells *= static_cast<double>(std::max(axis.input, axis.output));
   }
   check.require(cells <= 0x1p62, "batch_size ", batch_size, " and ", grid, " make more than 2^62 cells");
   return g;
@@ -63,30 +65,38 @@ std::string describe_row(const Argument& indices, int64_t row) {
                   bracketed({values.const_data_ptr<int64_t>(), static_cast<std::size_t>(values.numel())}), ",");
 }
 
-// The sort is stable, so the rows with one key come in their own order.
-void check_rows(const Checks& check, const Argument& indices, int64_t batch_size, at::IntArrayRef spatial_shape,
-                const at::Tensor& sorted_keys, const at::Tensor& rows) {
-  if (rows.numel() == 0) return;
-  const auto first_row = [&](const at::Tensor& among, const at::Tensor& where) {
+// Sorts again, stably, so that the row it names is the first at fault.
+[[noreturn]] void refuse_rows(const Checks& check, const Argument& indices, int64_t batch_size,
+                              at::IntArrayRef spatial_shape, const at::Tensor& keys) {
+  const auto [sorted, rows] = keys.sort(/*stable=*/true, 0, /*descending=*/false);
+  const auto first_row = [](const at::Tensor& among, const at::Tensor& where) {
     return among.masked_select(where).min().item<int64_t>();
   };
-  if (sorted_keys[-1].item<int64_t>() == kNoSite) {
-    check.require(false, describe_row(indices, first_row(rows, sorted_keys.eq(kNoSite))), " lies outside batch_size ",
-                  batch_size, " and spatial_shape ", bracketed(spatial_shape));
+  if (sorted[-1].item<int64_t>() == kNoSite) {
+    check.refuse(describe_row(indices, first_row(rows, sorted.eq(kNoSite))), " lies outside batch_size ", batch_size,
+                 " and spatial_shape ", bracketed(spatial_shape));
   }
-  const at::Tensor repeats = sorted_keys.slice(0, 1).eq(sorted_keys.slice(0, 0, -1));
-  if (repeats.any().item<bool>()) {
-    const int64_t repeat = first_row(rows.slice(0, 1), repeats);
-    check.require(false, describe_row(indices, repeat), " repeats row ",
-                  first_row(rows.slice(0, 0, -1), rows.slice(0, 1).eq(repeat)));
-  }
+  const int64_t repeat = first_row(rows.slice(0, 1), sorted.slice(0, 1).eq(sorted.slice(0, 0, -1)));
+  check.refuse(describe_row(indices, repeat), " repeats row ",
+               first_row(rows.slice(0, 0, -1), rows.slice(0, 1).eq(repeat)));
 }
 
-at::Tensor new_site_keys(const SparseGeometry& g, const at::Tensor& keys, Stream stream) {
-  at::Tensor candidates = keys.new_empty({g.taps * keys.numel()});
-  propose_sites(g, keys.const_data_ptr<int64_t>(), keys.numel(), candidates.data_ptr<int64_t>(), stream);
-  candidates = candidates.masked_select(candidates.ne(kNoSite));
-  return std::get<0>(at::unique_consecutive(std::get<0>(candidates.sort())));
+bool are_distinct_sites(const at::Tensor& sorted) {
+  if (sorted.numel() == 0) return true;
+  return !sorted.slice(0, 1).eq(sorted.slice(0, 0, -1)).any().logical_or_(sorted[-1].eq(kNoSite)).item<bool>();
+}
+
+template <class Index>
+at::Tensor new_sites(const SparseGeometry& g, const at::Tensor& indices, const Sites<Index>& inputs, Stream stream) {
+  using Kernels = RulebookKernels<Index>;
+  const at::Tensor count = indices.new_zeros({}, at::kLong);
+  Kernels::propose(g, inputs, nullptr, count.data_ptr<int64_t>(), stream);
+  const at::Tensor candidates = count.new_empty({count.item<int64_t>()});
+  Kernels::propose(g, inputs, candidates.data_ptr<int64_t>(), count.zero_().data_ptr<int64_t>(), stream);
+  const at::Tensor keys = std::get<0>(at::unique_consecutive(std::get<0>(sort_keys(candidates))));
+  at::Tensor sites = indices.new_empty({keys.numel(), indices.size(1)});
+  Kernels::decode(g, keys.const_data_ptr<int64_t>(), keys.numel(), sites.data_ptr<Index>(), stream);
+  return sites;
 }
 
 }  // namespace
@@ -100,23 +110,25 @@ std::tuple<at::Tensor, at::Tensor> sparse_rulebook(const at::Tensor& indices, in
   const SparseGeometry g =
       check_geometry(check, named, batch_size, spatial_shape, kernel_size, stride, padding, dilation, mode);
   const DeviceScope device(indices);
-  const at::Tensor keys = indices.new_empty({indices.size(0)}, at::kLong);
+  const bool submanifold = mode == "submanifold";
+  at::Tensor sites = submanifold ? indices.clone(at::MemoryFormat::Contiguous) : indices.contiguous();
+  const at::Tensor dense = sites;
+  at::Tensor pairs;
   AT_DISPATCH_INDEX_TYPES(indices.scalar_type(), "sparse_rulebook", [&] {
-    encode_sites(g, view_of<const index_t, 2>(indices), keys.numel(), keys.data_ptr<int64_t>(), device.stream());
-  });
-  const auto [sorted_keys, rows] = keys.sort(/*stable=*/true, 0, /*descending=*/false);
-  check_rows(check, named, batch_size, spatial_shape, sorted_keys, rows);
+    using Kernels = RulebookKernels<index_t>;
+    const at::Tensor keys = indices.new_empty({indices.size(0)}, at::kLong);
+    Kernels::encode(g, dense.const_data_ptr<index_t>(), keys.numel(), keys.data_ptr<int64_t>(), device.stream());
+    const auto [sorted, order] = sort_keys(keys);
+    if (!are_distinct_sites(sorted)) refuse_rows(check, named, batch_size, spatial_shape, keys);
 
-  const at::Tensor output_keys = mode == "submanifold" ? keys : new_site_keys(g, keys, device.stream());
-  const int64_t sites = output_keys.numel();
-  const at::Tensor out_indices = indices.new_empty({sites, indices.size(1)});
-  AT_DISPATCH_INDEX_TYPES(indices.scalar_type(), "sparse_rulebook", [&] {
-    decode_sites(g, output_keys.const_data_ptr<int64_t>(), sites, out_indices.data_ptr<index_t>(), device.stream());
+    const Sites<index_t> inputs{dense.const_data_ptr<index_t>(), order.const_data_ptr<int64_t>(), keys.numel()};
+    if (!submanifold) sites = new_sites(g, indices, inputs, device.stream());
+    pairs = indices.new_empty({g.taps, sites.size(0)}, at::kInt);
+    Kernels::find_pairs(g, inputs, sorted.const_data_ptr<int64_t>(),
+                        {sites.const_data_ptr<index_t>(), submanifold ? inputs.order : nullptr, sites.size(0)},
+                        pairs.data_ptr<int32_t>(), device.stream());
   });
-  const at::Tensor pairs = indices.new_empty({g.taps, sites}, at::kInt);
-  find_pairs(g, {sorted_keys.const_data_ptr<int64_t>(), rows.const_data_ptr<int64_t>(), rows.numel()},
-             output_keys.const_data_ptr<int64_t>(), sites, pairs.data_ptr<int32_t>(), device.stream());
-  return {out_indices, pairs};
+  return {sites, pairs};
 }
 
 RECRASH_REGISTER_OP(sparse_rulebook,

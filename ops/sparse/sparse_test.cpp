@@ -106,6 +106,23 @@ TEST_P(Sparse, GivesThePublishedAnswers) {
   EXPECT_EQ(rulebook(at::zeros({0, 4}, at::kInt), strided({8, 8, 8}))[0].size(0), 0);
 }
 
+// traveller59/spconv#568
+TEST_P(Sparse, OrdersNewSitesTheSameWhateverTheOrderOfTheRows) {
+  const at::Tensor indices = random_sites(2, {20, 30, 40});
+  const RulebookSettings s{2, {20, 30, 40}, kThrees, kTwos, kOnes, kOnes, "strided"};
+  const auto first = rulebook(indices, s);
+  EXPECT_TRUE(first[1].equal(rulebook(indices, s)[1]));
+  EXPECT_TRUE(first[0].equal(rulebook(indices.flip(0), s)[0]));
+}
+
+TEST_P(Sparse, RefusesToInvertATapThatReadsARowTwice) {
+  const at::Tensor pairs = at::tensor({0, 1, -1, 1, 0, 1}).view({2, 3});
+  EXPECT_THAT(refusal("sparse_invert_pairs", {pairs, 2}), HasSubstr("tap 1 of pairs [2,3] reads row 1 for two sites"));
+  EXPECT_THAT(refusal("sparse_conv_backward", {at::ones({3, 1}), at::ones({2, 1}), at::ones({1, 2, 1}), pairs}),
+              HasSubstr("reads row 1 for two sites"));
+  EXPECT_THAT(refusal("sparse_invert_pairs", {pairs, 1}), HasSubstr("holds 1, which is neither -1 nor one of 1 row"));
+}
+
 TEST_P(Sparse, RefusesRowsByTheirNumber) {
   const RulebookSettings s{1, {4, 4, 4}, kThrees, kOnes, kOnes, kOnes, "submanifold"};
   EXPECT_THAT(refusal("sparse_rulebook", arguments(rows({0, 1, 1, 1, 0, 1, 4, 1, 1, 0, 0, 0}), s)),

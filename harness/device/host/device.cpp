@@ -62,6 +62,10 @@ void see_call(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::ji
     if (multiplied_in_float32(name, *stack)) return;
     op.redispatchBoxed(keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, kEveryCall), stack);
   };
+  if (name.starts_with("recrash::") && !name.starts_with("recrash::_")) {
+    proceed();  // a fixed op is no library call: its own allocations are to be seen
+    return;
+  }
   if (outer_call) {
     // Fresh pages are zero already. Leaving `self` on the stack returns it.
     if (outer_call != LibraryCall::Fill::lazy_zeros || name != "aten::zero_") proceed();

@@ -1,0 +1,21 @@
+"""Finds and loads the compiled ops."""
+
+from pathlib import Path
+
+import torch
+
+
+def path() -> Path:
+    """The build that this CPU can run. PyTorch's ATEN_CPU_CAPABILITY=default picks the one without AVX2."""
+    suffix = "_avx2" if torch.backends.cpu.get_cpu_capability().startswith("AVX") else ""
+    return Path(__file__).with_name(f"librecrash_ops{suffix}.so")
+
+
+def load() -> None:
+    library = path()
+    if not library.exists():
+        raise ImportError(f"{library} is missing. Import recrash from a build's python/ folder, as ci/env does.")
+    built_for = library.with_name("torch_version.txt").read_text().strip()
+    if torch.__version__.split(".")[:2] != built_for.split("."):
+        raise ImportError(f"{library} was built for PyTorch {built_for}, but this is {torch.__version__}. Rebuild it.")
+    torch.ops.load_library(str(library))

@@ -1,0 +1,30 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+
+import recrash  # noqa: F401 - loads the ops
+
+
+@pytest.fixture(autouse=True)
+def seed():
+    torch.manual_seed(1)
+
+
+@pytest.fixture(params=["cpu", "cuda"] if torch.version.cuda else ["cpu"])
+def device(request):
+    """Also the default device, for the length of the test."""
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no GPU can be used")
+    torch.backends.cudnn.allow_tf32 = False
+    torch.set_default_device(request.param)
+    yield request.param
+    torch.set_default_device(None)
+
+
+@pytest.fixture
+def sweep():
+    if not os.environ.get("RECRASH_SWEEP"):
+        pytest.skip("RECRASH_SWEEP names no LiDAR sweep")
+    return Path(os.environ["RECRASH_SWEEP"])
