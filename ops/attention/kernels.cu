@@ -85,14 +85,14 @@ __global__ void attention_forward(const Inputs<T> in, const int64_t threads_per_
       if (!sample.on_map()) continue;
       const Wide<T> weight = head.weight(level, point);
       const auto shares = sample.weights();
-#pragma unroll
+      RECRASH_UNROLL
       for (int64_t i = 0; i < kPacksPerThread; ++i) {
         if (i * N >= channels) break;
         sums[i] = sums[i] + blend(shares, head.template values<N>(level, sample, first + i * N)) * weight;
       }
     }
   }
-#pragma unroll
+  RECRASH_UNROLL
   for (int64_t i = 0; i < kPacksPerThread; ++i) {
     if (i * N < channels) store<N>(to + i * N, sums[i]);
   }

@@ -10,6 +10,13 @@
 
 #include "ops/common/target.hpp"
 
+// Unrolling a loop over a small array lets the array live in registers.
+#ifdef __CUDACC__
+#define RECRASH_UNROLL _Pragma("unroll")
+#else
+#define RECRASH_UNROLL _Pragma("GCC unroll 16")
+#endif
+
 #define RECRASH_EACH_FLOAT_TYPE(apply) apply(float) apply(double) apply(c10::Half) apply(c10::BFloat16)
 
 namespace recrash::ops::inline RECRASH_TARGET {

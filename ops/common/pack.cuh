@@ -50,17 +50,17 @@ struct Registers {
   __device__ __forceinline__ Real operator[](int i) const { return at[i]; }
 
   friend __device__ __forceinline__ Registers operator+(Registers a, const Registers& b) {
-#pragma unroll
+    RECRASH_UNROLL
     for (int i = 0; i < N; ++i) a[i] += b[i];
     return a;
   }
   friend __device__ __forceinline__ Registers operator*(Registers a, const Registers& b) {
-#pragma unroll
+    RECRASH_UNROLL
     for (int i = 0; i < N; ++i) a[i] *= b[i];
     return a;
   }
   friend __device__ __forceinline__ Registers operator*(Registers a, Real scale) {
-#pragma unroll
+    RECRASH_UNROLL
     for (int i = 0; i < N; ++i) a[i] *= scale;
     return a;
   }
@@ -86,7 +86,7 @@ using Pack = typename PackType<Real, N>::type;
 template <int N, class T>
 __device__ __forceinline__ Pack<Wide<T>, N> load_strided(const T* from, int64_t stride) {
   Pack<Wide<T>, N> values{};
-#pragma unroll
+  RECRASH_UNROLL
   for (int i = 0; i < N; ++i) values[i] = static_cast<Wide<T>>(from[i * stride]);
   return values;
 }
@@ -123,7 +123,7 @@ __device__ __forceinline__ void store(T* to, const Pack<Wide<T>, N>& values) {
 #endif
 #endif
   Stored<T, N> stored;
-#pragma unroll
+  RECRASH_UNROLL
   for (int i = 0; i < N; ++i) stored.at[i] = static_cast<T>(values[i]);
   *reinterpret_cast<Stored<T, N>*>(to) = stored;
 }
@@ -131,9 +131,18 @@ __device__ __forceinline__ void store(T* to, const Pack<Wide<T>, N>& values) {
 template <int N, class Values>
 __device__ __forceinline__ auto total(const Values& values) {
   auto sum = values[0];
-#pragma unroll
+  RECRASH_UNROLL
   for (int i = 1; i < N; ++i) sum += values[i];
   return sum;
+}
+
+// A GPU hides the wait for memory behind its other threads. A CPU has to ask ahead.
+template <class T>
+__device__ __forceinline__ void prefetch([[maybe_unused]] const T* first, [[maybe_unused]] int64_t count) {
+#if !defined(__CUDACC__) && !defined(HOSTCUDA_CHECKED)
+  constexpr int64_t kCacheLine = 64 / sizeof(T);
+  for (int64_t i = 0; i < count; i += kCacheLine) __builtin_prefetch(first + i, 0, 2);
+#endif
 }
 
 // A CPU's atomics are slow, so there the kernel's widths must leave each sum to one thread.
@@ -142,7 +151,7 @@ __device__ __forceinline__ void accumulate(Real* sums, const Pack<Real, N>& term
   if constexpr (kFullSpeedHost) {
     store<N>(sums, load<N>(sums) + terms);
   } else {
-#pragma unroll
+    RECRASH_UNROLL
     for (int i = 0; i < N; ++i) atomicAdd(sums + i, terms[i]);
   }
 }

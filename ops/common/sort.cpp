@@ -48,7 +48,8 @@ std::tuple<at::Tensor, at::Tensor> sort_anywhere(const at::Tensor& keys) {
 }  // namespace
 
 std::tuple<at::Tensor, at::Tensor> sort_keys(const at::Tensor& keys) {
-  static const auto op = c10::Dispatcher::singleton().findSchemaOrThrow("recrash::_sort_keys", "").typed<decltype(sort_keys)>();
+  static const auto op =
+      c10::Dispatcher::singleton().findSchemaOrThrow("recrash::_sort_keys", "").typed<decltype(sort_keys)>();
   return op.call(keys);
 }
 

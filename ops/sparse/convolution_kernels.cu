@@ -38,32 +38,32 @@ __device__ __forceinline__ void add_products(const SparseProduct<T>& p, const Pa
   const int64_t depth = p.in_channels;
   const int64_t channels = p.out_channels;
   const T* features[kPairs];
-#pragma unroll
+  RECRASH_UNROLL
   for (int i = 0; i < kPairs; ++i) features[i] = p.features + pairs[least(i, count - 1)].row * depth;
 
   Pack<T, kLength> sums[kPairs][kPacks] = {};
   for (int64_t in = 0; in < depth; ++in, weights += kPanel) {
-#pragma unroll
+    RECRASH_UNROLL
     for (int i = 0; i < kPairs; ++i) {
       const T feature = features[i][in];
-#pragma unroll
+      RECRASH_UNROLL
       for (int j = 0; j < kPacks; ++j) sums[i][j] = sums[i][j] + load<kLength>(weights + j * kLength) * feature;
     }
   }
 
   const bool packed = channels % (kPacks * kLength) == 0;
-#pragma unroll
+  RECRASH_UNROLL
   for (int i = 0; i < kPairs; ++i) {
     if (i >= count) break;
     T* const to = output + pairs[i].site * channels + first;
-#pragma unroll
+    RECRASH_UNROLL
     for (int j = 0; j < kPacks; ++j) {
       const Pack<T, kLength> sum = sums[i][j];
       if (packed) {
         store<kLength>(to + j * kLength, load<kLength>(to + j * kLength) + sum);
         continue;
       }
-#pragma unroll
+      RECRASH_UNROLL
       for (int c = 0; c < kLength; ++c) {
         if (first + j * kLength + c < channels) to[j * kLength + c] += sum[c];
       }
@@ -108,13 +108,15 @@ __global__ void __launch_bounds__(kProductThreads) sparse_multiply(const SparseP
   }
 
   constexpr int64_t kChannels = int64_t{kPacks} * kPack<T>;
-  const int lanes = channels == 0 ? 1 : static_cast<int>(least<int64_t>(divide_up(channels, kChannels), kProductThreads));
+  const int lanes =
+      channels == 0 ? 1 : static_cast<int>(least<int64_t>(divide_up(channels, kChannels), kProductThreads));
   const int teams = kProductThreads / lanes;
   const int lane = static_cast<int>(threadIdx.x) % lanes;
   const int team = static_cast<int>(threadIdx.x) / lanes;
   const int64_t panel_size = p.in_channels * kPanel;
   for (int64_t tap = 0; tap < p.pairs.taps; ++tap) {
     const int count = list_pairs(p.pairs, tap, first_site, sites, present);
+    for (int i = 0; i < count; ++i) prefetch(p.features + present[i].row * p.in_channels, p.in_channels);
     const T* const panels = p.panels + tap * divide_up(channels, kPanel) * panel_size;
     for (int64_t first = lane * kChannels; first < channels && team < teams; first += lanes * kChannels) {
       const T* const weights = panels + first / kPanel * panel_size + first % kPanel;

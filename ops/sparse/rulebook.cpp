@@ -1,5 +1,7 @@
 #include <ATen/ops/unique_consecutive.h>
 
+#include <numeric>
+
 #include "ops/common/checks.hpp"
 #include "ops/common/driver.hpp"
 #include "ops/common/sort.hpp"
@@ -40,7 +42,7 @@ SparseGeometry check_geometry(const Checks& check, const Argument& indices, int6
   const auto paddings = submanifold ? sizes : check.per_axis("padding", padding, axes, 0);
   const auto dilations = check.per_axis("dilation", dilation, axes, 1);
 
-  SparseGeometry g{batch_size, 1, static_cast<int>(axes), {}, {}, {}};
+  SparseGeometry g{batch_size, 1, static_cast<int>(axes), submanifold, {}, {}, {}};
   double cells = std::max<double>(static_cast<double>(batch_size), 1);
   for (std::size_t a = 0; a < axes; ++a) {
     check.require(!submanifold || kernels[a] % 2 == 1, "kernel_size ", bracketed(kernels),
@@ -86,13 +88,18 @@ bool are_distinct_sites(const at::Tensor& sorted) {
   return !sorted.slice(0, 1).eq(sorted.slice(0, 0, -1)).any().logical_or_(sorted[-1].eq(kNoSite)).item<bool>();
 }
 
+// That one input can feed. The taps that land on an output are evenly spaced.
+int64_t most_outputs(const SparseGeometry::Axis& axis) {
+  return 1 + (axis.kernel - 1) / (axis.output_step / std::gcd(axis.output_step, axis.dilation));
+}
+
 template <class Index>
 at::Tensor new_sites(const SparseGeometry& g, const at::Tensor& indices, const Sites<Index>& inputs, Stream stream) {
   using Kernels = RulebookKernels<Index>;
   const at::Tensor count = indices.new_zeros({}, at::kLong);
-  Kernels::propose(g, inputs, nullptr, count.data_ptr<int64_t>(), stream);
-  const at::Tensor candidates = count.new_empty({count.item<int64_t>()});
-  Kernels::propose(g, inputs, candidates.data_ptr<int64_t>(), count.zero_().data_ptr<int64_t>(), stream);
+  at::Tensor candidates = count.new_empty({inputs.count * most_outputs(g.z) * most_outputs(g.y) * most_outputs(g.x)});
+  Kernels::propose(g, inputs, candidates.data_ptr<int64_t>(), count.data_ptr<int64_t>(), stream);
+  candidates = candidates.narrow(0, 0, count.item<int64_t>());
   const at::Tensor keys = std::get<0>(at::unique_consecutive(std::get<0>(sort_keys(candidates))));
   at::Tensor sites = indices.new_empty({keys.numel(), indices.size(1)});
   Kernels::decode(g, keys.const_data_ptr<int64_t>(), keys.numel(), sites.data_ptr<Index>(), stream);
@@ -110,8 +117,7 @@ std::tuple<at::Tensor, at::Tensor> sparse_rulebook(const at::Tensor& indices, in
   const SparseGeometry g =
       check_geometry(check, named, batch_size, spatial_shape, kernel_size, stride, padding, dilation, mode);
   const DeviceScope device(indices);
-  const bool submanifold = mode == "submanifold";
-  at::Tensor sites = submanifold ? indices.clone(at::MemoryFormat::Contiguous) : indices.contiguous();
+  at::Tensor sites = g.submanifold ? indices.clone(at::MemoryFormat::Contiguous) : indices.contiguous();
   const at::Tensor dense = sites;
   at::Tensor pairs;
   AT_DISPATCH_INDEX_TYPES(indices.scalar_type(), "sparse_rulebook", [&] {
@@ -121,12 +127,14 @@ std::tuple<at::Tensor, at::Tensor> sparse_rulebook(const at::Tensor& indices, in
     const auto [sorted, order] = sort_keys(keys);
     if (!are_distinct_sites(sorted)) refuse_rows(check, named, batch_size, spatial_shape, keys);
 
-    const Sites<index_t> inputs{dense.const_data_ptr<index_t>(), order.const_data_ptr<int64_t>(), keys.numel()};
-    if (!submanifold) sites = new_sites(g, indices, inputs, device.stream());
-    pairs = indices.new_empty({g.taps, sites.size(0)}, at::kInt);
-    Kernels::find_pairs(g, inputs, sorted.const_data_ptr<int64_t>(),
-                        {sites.const_data_ptr<index_t>(), submanifold ? inputs.order : nullptr, sites.size(0)},
-                        pairs.data_ptr<int32_t>(), device.stream());
+    const at::Tensor ascending = dense.index_select(0, order);
+    const Sites<index_t> inputs{ascending.const_data_ptr<index_t>(), order.const_data_ptr<int64_t>(), keys.numel()};
+    if (!g.submanifold) sites = new_sites(g, indices, inputs, device.stream());
+    pairs = indices.new_full({g.taps, sites.size(0)}, -1, at::kInt);
+    Kernels::find_pairs(
+        g, inputs, sorted.const_data_ptr<int64_t>(),
+        g.submanifold ? inputs : Sites<index_t>{sites.const_data_ptr<index_t>(), nullptr, sites.size(0)},
+        pairs.data_ptr<int32_t>(), device.stream());
   });
   return {sites, pairs};
 }

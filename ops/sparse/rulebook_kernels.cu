@@ -24,7 +24,9 @@ __device__ __forceinline__ Site site_at(const SparseGeometry& g, const Index* in
 
 template <class Index>
 __device__ __forceinline__ Site nth_site(const SparseGeometry& g, const Sites<Index>& sites, int64_t n) {
-  return site_at(g, sites.indices, sites.order != nullptr ? sites.order[n] : n);
+  Site site = site_at(g, sites.indices, n);
+  if (sites.rows != nullptr) site.row = sites.rows[n];
+  return site;
 }
 
 // scaled / step, if that is whole and in [0, extent). Otherwise -1.
@@ -103,7 +105,7 @@ __global__ void sparse_propose(const SparseGeometry g, const Sites<Index> inputs
   Count own = 0;
   for_each_output(g, inputs, first, [&](int64_t /*key*/) { ++own; });
   Count at = atomicAdd(count, own);
-  if (candidates != nullptr) for_each_output(g, inputs, first, [&](int64_t key) { candidates[at++] = key; });
+  for_each_output(g, inputs, first, [&](int64_t key) { candidates[at++] = key; });
 }
 
 // The first place from `from` on whose key is at least `wanted`, or else `last`. `reach` is how far on it is likely to
@@ -120,38 +122,41 @@ __device__ __forceinline__ int64_t seek(const int64_t* keys, int64_t from, int64
 }
 
 // A thread takes one line of taps, along x, for a run of sites. The keys that it wants then come in ascending order.
+// In a submanifold, if a reads b through one tap then b reads a through the opposite one, so half the lines suffice.
 template <class Index>
 __global__ void sparse_find_pairs(const SparseGeometry g, const Sites<Index> inputs, const int64_t* __restrict__ keys,
                                   const Sites<Index> outputs, const int64_t items, int32_t* __restrict__ pairs) {
   int64_t line = work_item();
   if (line >= items) return;
   const int64_t first = take_axis(line, divide_up(outputs.count, kSitesPerThread)) * kSitesPerThread;
-  int32_t* const line_pairs = pairs + line * g.x.kernel * outputs.count;
+  const int64_t first_tap = line * g.x.kernel;
+  const bool mirrored = g.submanifold && first_tap + g.x.kernel <= g.taps / 2;
   const int64_t ky = take_axis(line, g.y.kernel);
   const int64_t last = inputs.count - 1;
   const int64_t lowest_shift = least<int64_t>(0, (g.x.kernel - 1) * g.x.dilation) - g.x.padding;
+  const int64_t span_per_tap = g.x.dilation < 0 ? -g.x.dilation : g.x.dilation;
   int64_t start = 0;
   int64_t reach = inputs.count;
   for (int64_t n = first; n < least(outputs.count, first + kSitesPerThread); ++n) {
     const Site s = nth_site(g, outputs, n);
     const int64_t z = input_of(g.z, s.z, line);
     const int64_t y = input_of(g.y, s.y, ky);
-    if (z < 0 || y < 0) {
-      for (int64_t kx = 0; kx < g.x.kernel; ++kx) line_pairs[kx * outputs.count + s.row] = -1;
-      continue;
-    }
+    if (z < 0 || y < 0) continue;
     const int64_t base = ((s.batch * g.z.input + z) * g.y.input + y) * g.x.input;
     const int64_t scaled = s.x * g.x.output_step + lowest_shift;
     const int64_t lowest = scaled < 0 ? 0 : g.x.input_step == 1 ? scaled : scaled / g.x.input_step;
     start = seek(keys, start, last, base + least(lowest, g.x.input), reach);
     reach = 4;
+    if (keys[start] - base > scaled + (g.x.kernel - 1) * span_per_tap) continue;  // most lines are empty
     int64_t place = start;
     for (int64_t i = 0; i < g.x.kernel; ++i) {
       const int64_t kx = g.x.dilation > 0 ? i : g.x.kernel - 1 - i;
       const int64_t x = input_of(g.x, s.x, kx);
       place = seek(keys, place, last, base + x, reach);
-      const auto row = static_cast<int32_t>(inputs.order[place]);
-      line_pairs[kx * outputs.count + s.row] = row | -static_cast<int32_t>((x < 0) | (keys[place] != base + x));
+      if (x < 0 || keys[place] != base + x) continue;
+      const int64_t row = inputs.rows[place];
+      pairs[(first_tap + kx) * outputs.count + s.row] = static_cast<int32_t>(row);
+      if (mirrored) pairs[(g.taps - 1 - first_tap - kx) * outputs.count + row] = static_cast<int32_t>(s.row);
     }
   }
 }
@@ -202,7 +207,8 @@ void RulebookKernels<Index>::propose(const SparseGeometry& geometry, Sites<Index
 template <class Index>
 void RulebookKernels<Index>::find_pairs(const SparseGeometry& geometry, Sites<Index> inputs, const int64_t* sorted_keys,
                                         Sites<Index> outputs, int32_t* pairs, Stream stream) {
-  const int64_t items = divide_up(outputs.count, kSitesPerThread) * geometry.z.kernel * geometry.y.kernel;
+  const int64_t lines = geometry.z.kernel * geometry.y.kernel;
+  const int64_t items = divide_up(outputs.count, kSitesPerThread) * (geometry.submanifold ? lines / 2 + 1 : lines);
   sparse_find_pairs<Index><<<blocks_for(items, kWideBlockThreads), kWideBlockThreads, 0, stream>>>(
       geometry, inputs, sorted_keys, outputs, items, pairs);
   check_launch("sparse_find_pairs");

@@ -14,6 +14,7 @@ struct SparseGeometry {
 
   int64_t batch, taps;
   int axes;
+  bool submanifold;
   Axis z, y, x;  // with two axes, z has one cell
 };
 
@@ -21,11 +22,11 @@ constexpr int64_t kNoSite = INT64_MAX;
 
 inline namespace RECRASH_TARGET {
 
-// Dense rows of indices, with the order in which their keys ascend.
+// Dense rows of indices, in ascending order.
 template <class Index>
 struct Sites {
   const Index* indices;
-  const int64_t* order;  // null if they ascend already
+  const int64_t* rows;  // the caller's number for each; null if that is its place here
   int64_t count;
 };
 
@@ -35,9 +36,9 @@ struct RulebookKernels {
   static void encode(const SparseGeometry& geometry, const Index* indices, int64_t rows, int64_t* keys, Stream stream);
   static void decode(const SparseGeometry& geometry, const int64_t* keys, int64_t sites, Index* indices, Stream stream);
   // Appends the key of every output site that the inputs feed, some more than once, and adds their number to `count`.
-  // With no `candidates` it only counts.
   static void propose(const SparseGeometry& geometry, Sites<Index> inputs, int64_t* candidates, int64_t* count,
                       Stream stream);
+  // `pairs` holds -1 on entry.
   static void find_pairs(const SparseGeometry& geometry, Sites<Index> inputs, const int64_t* sorted_keys,
                          Sites<Index> outputs, int32_t* pairs, Stream stream);
 };

@@ -128,7 +128,7 @@ def test_sparse_convolution_is_a_dense_one_at_its_sites(device, axes, mode):
 
 @pytest.fixture
 def spconv():
-    """On one thread: spconv's CPU scatter-add has a race between its OpenMP threads."""
+    """On one thread. On two, spconv 2.3.8's CPU convolution gives other, wrong, features at each call."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     yield importorskip("spconv.pytorch")

@@ -13,7 +13,7 @@ def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m recrash.bench", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(workloads.ALL)}; by default all")
     parser.add_argument("--threads", type=int, default=2, help="CPU threads (default: 2)")
-    parser.add_argument("--seconds", type=float, default=3, help="time to spend on each side of a row (default: 3)")
+    parser.add_argument("--seconds", type=float, default=12, help="least time to spend on a row (default: 12)")
     parser.add_argument("--sweep", type=Path, help="a LiDAR sweep, as binary PLY, for the sparse ops")
     parser.add_argument("--pytorch3d", default=sys.executable, metavar="PYTHON", help="a Python that has pytorch3d")
     given = parser.parse_args()

@@ -40,17 +40,20 @@ def _seconds(call: Callable[[], object], device: str) -> float:
 
 
 def measure(row: Row, device: str, seconds: float) -> str:
-    """A line of the table. Each time is a median, over three rounds that each begin with a call that is not counted."""
-    ours: list[float] = []
-    theirs: list[float] = []
-    for _ in range(3):
-        for call, times in ((row.ours, ours), (row.peer, theirs)):
-            end = time.perf_counter() + seconds / 3
-            _seconds(call, device)
+    """A line of the table. Each time is a median over at least three turns, after one call that is not counted."""
+    sides: list[tuple[Callable[[], object], list[float]]] = [(row.ours, []), (row.peer, [])]
+    for call, _ in sides:
+        _seconds(call, device)
+    turns = 0
+    end = time.perf_counter() + seconds
+    while turns < 3 or time.perf_counter() < end:
+        turns += 1
+        for call, times in sides:
+            end_of_turn = time.perf_counter() + seconds / 24
             times.append(_seconds(call, device))
-            while time.perf_counter() < end:
+            while time.perf_counter() < end_of_turn:
                 times.append(_seconds(call, device))
-    our_time, peer_time = statistics.median(ours), statistics.median(theirs)
+    our_time, peer_time = (statistics.median(times) for _, times in sides)
     speed_up = peer_time / our_time
     target = row.cpu_target if device == "cpu" else row.gpu_target
     verdict = "" if target is None else f"{target:g}: {'met' if speed_up >= target else 'MISSED'}"
