@@ -26,6 +26,12 @@ detect_flavour() {
     }'
 }
 
+# usage: create_environment PREFIX [OPTION | PACKAGE]...
+create_environment() {
+  rm -rf "$1"
+  "$tool" create --yes --override-channels --channel conda-forge --prefix "$@" >"$1.log" 2>&1 && touch "$1/.complete"
+}
+
 # Prints the prefix of the environment NAME, made from the named lists in ci/environment/.
 # usage: ensure_environment NAME [--no-deps] LIST...
 ensure_environment() {
@@ -44,11 +50,15 @@ ensure_environment() {
       flock 9
       [[ -e $prefix/.complete ]] && exit
       say "installing the $name environment from conda-forge into $prefix (once)"
-      rm -rf "$prefix"
-      # The override lets a machine with no driver build for one that has it.
-      case $name in cuda12) export CONDA_OVERRIDE_CUDA=12.9 ;; cuda13) export CONDA_OVERRIDE_CUDA=13.0 ;; esac
-      "$tool" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
-        "${options[@]}" "${packages[@]}" >&2 && touch "$prefix/.complete"
+      if [[ $name == cuda* ]]; then
+        # The override lets a machine with no driver build for one that has it.
+        case $name in cuda12) export CONDA_OVERRIDE_CUDA=12.9 ;; cuda13) export CONDA_OVERRIDE_CUDA=13.0 ;; esac
+        # Some mirrors have LibTorch for CUDA but not Python's packages for it.
+        create_environment "$prefix" "${packages[@]}" pytorch=2.10 torchvision=0.25 && exit
+        create_environment "$prefix" "${packages[@]}" pytorch=2.10 && exit
+        say "Python's torch for $name could not be installed, so 'import recrash' will need a PyTorch of your own"
+      fi
+      create_environment "$prefix" "${options[@]}" "${packages[@]}" || { tail -n 20 "$prefix.log" >&2 && exit 1; }
     ) 9>"$cache/install.lock" || die "could not install the $name environment"
   fi
   echo "$prefix"
