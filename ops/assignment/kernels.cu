@@ -45,7 +45,7 @@ __device__ Candidate relax(const AssignmentCall& call, int64_t row, double so_fa
   const double start = so_far - call.row_price[row];
   const int64_t first = threadIdx.x;
   const int64_t columns = call.columns;
-  double shortest = INFINITY;
+  double shortest = HUGE_VAL;
 #ifndef __CUDACC__
 #pragma omp simd reduction(min : shortest)
 #endif
@@ -58,8 +58,8 @@ __device__ Candidate relax(const AssignmentCall& call, int64_t row, double so_fa
     distance[column] = best;
     shortest = best < shortest ? best : shortest;
   }
-  Candidate nearest{INFINITY, -1, false};
-  for (int64_t column = first; column < columns && shortest < INFINITY; column += kSearchThreads) {
+  Candidate nearest{HUGE_VAL, -1, false};
+  for (int64_t column = first; column < columns && shortest < HUGE_VAL; column += kSearchThreads) {
     if (distance[column] != shortest) continue;
     const Candidate candidate{shortest, column, call.row_of_column[column] >= 0};
     if (candidate.beats(nearest)) nearest = candidate;
@@ -81,7 +81,7 @@ __device__ void flip_path(const AssignmentCall& call, int64_t column) {
 __global__ void assignment_search(const AssignmentCall call) {
   for (int64_t new_row = 0; new_row < call.rows; ++new_row) {
     for (int64_t column = threadIdx.x; column < call.columns; column += kSearchThreads) {
-      call.distance[column] = INFINITY;
+      call.distance[column] = HUGE_VAL;
       call.open_price[column] = call.column_price[column];
     }
     Candidate nearest{0, -1, true};
@@ -90,12 +90,12 @@ __global__ void assignment_search(const AssignmentCall call) {
       if (nearest.column < 0) return;  // every way on is forbidden; all threads leave together
       if (nearest.column % kSearchThreads == threadIdx.x) {
         call.settled[nearest.column] = nearest.distance;
-        call.distance[nearest.column] = INFINITY;
-        call.open_price[nearest.column] = -INFINITY;
+        call.distance[nearest.column] = HUGE_VAL;
+        call.open_price[nearest.column] = -HUGE_VAL;
       }
     }
     for (int64_t column = threadIdx.x; column < call.columns; column += kSearchThreads) {
-      if (call.open_price[column] != -INFINITY || call.row_of_column[column] < 0) continue;
+      if (call.open_price[column] != -HUGE_VAL || call.row_of_column[column] < 0) continue;
       const double gain = nearest.distance - call.settled[column];
       call.column_price[column] -= gain;
       call.row_price[call.row_of_column[column]] += gain;

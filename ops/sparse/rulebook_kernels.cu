@@ -174,8 +174,9 @@ __global__ void sparse_invert(const Pairs pairs, const int64_t rows, int32_t* in
   if (tap >= pairs.taps * pairs.sites) return;
   const int64_t site = take_axis(tap, pairs.sites);
   const int64_t row = element(pairs.rows, tap, site);
-  if (row >= 0 && atomicCAS(inverse + tap * rows + row, -1, static_cast<int32_t>(site)) != -1) {
-    atomicMin(clash, static_cast<Count>(tap * rows + row));
+  const int64_t place = tap * rows + row;
+  if (row >= 0 && atomicCAS(inverse + place, -1, static_cast<int32_t>(site)) != -1) {
+    atomicMin(clash, static_cast<Count>(place));
   }
 }
 
