@@ -30,7 +30,6 @@ recrash_find(json nlohmann/json.hpp)
 recrash_find(toml toml++/toml.h)
 recrash_find(zlib zlib.h z)
 target_link_libraries(deps::highfive INTERFACE deps::hdf5)
-find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 find_program(RECRASH_PYTHON NAMES python3 python DOC "Runs the end-to-end tests, and may hold PyTorch and mmcv")
 
@@ -54,6 +53,12 @@ cmake_path(GET TORCH_CPU_LIBRARY PARENT_PATH torch_libraries)
 add_library(deps::torch INTERFACE IMPORTED)
 target_include_directories(deps::torch INTERFACE "${TORCH_INCLUDE}" "${TORCH_INCLUDE}/torch/csrc/api/include")
 target_link_libraries(deps::torch INTERFACE "${TORCH_CPU_LIBRARY}" "${torch_libraries}/libc10.so")
+
+# Our threads must be PyTorch's own, and a pip PyTorch brings its OpenMP with it.
+if(EXISTS "${torch_libraries}/libgomp.so.1")
+  set(OpenMP_gomp_LIBRARY "${torch_libraries}/libgomp.so.1" CACHE FILEPATH "The OpenMP that PyTorch uses")
+endif()
+find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 find_program(RECRASH_NVCC nvcc HINTS ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES bin)
 if(RECRASH_CUDA STREQUAL "AUTO")
@@ -84,6 +89,11 @@ if(RECRASH_CUDA)
   set(CMAKE_CUDA_STANDARD 20)
   set(CMAKE_CUDA_RUNTIME_LIBRARY Shared) # one runtime, shared with LibTorch
   enable_language(CUDA)
+  if(NOT CMAKE_CUDA20_EXTENSION_COMPILE_OPTION) # CMake learnt nvcc's flag in 3.25.2
+    set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+    set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+    list(APPEND CMAKE_CUDA_COMPILE_FEATURES cuda_std_20)
+  endif()
   find_package(CUDAToolkit REQUIRED)
   add_library(deps::torch_cuda INTERFACE IMPORTED)
   # Nothing names a symbol of libtorch_cuda: loading it registers its kernels.

@@ -30,12 +30,13 @@
 
 namespace recrash::ops::inline RECRASH_TARGET {
 
-// Makes a tensor's device the current one for this scope.
+// Makes a tensor's device the current one for this scope. A tensor on the wrong device is left for the checks to name.
 class DeviceScope {
  public:
 #ifdef RECRASH_FOR_CUDA
   explicit DeviceScope(const at::Tensor& tensor)
-      : guard_(tensor.device()), stream_(c10::cuda::getCurrentCUDAStream()) {}
+      : guard_(tensor.is_cuda() ? std::optional(tensor.device()) : std::nullopt),
+        stream_(c10::cuda::getCurrentCUDAStream()) {}
 #else
   explicit DeviceScope(const at::Tensor& /*tensor*/) {}
 #endif
@@ -43,7 +44,7 @@ class DeviceScope {
 
  private:
 #ifdef RECRASH_FOR_CUDA
-  c10::cuda::CUDAGuard guard_;
+  c10::cuda::OptionalCUDAGuard guard_;
 #endif
   Stream stream_ = nullptr;
 };
