@@ -36,12 +36,14 @@ def main() -> int:
     for device in devices:
         for name in given.names or workloads.ALL:
             torch.manual_seed(1)
+            part = name
             try:
                 for row in workloads.ALL[name](workloads.Setting(device, given.sweep, given.pytorch3d)):
                     print(timing.measure(row, device, given.seconds), flush=True)
                     ran = True
+                    part = f"the rest of {name}"
             except (ImportError, timing.UnavailableError) as reason:
-                skipped.append(f"Skipped {name} on {device}: {reason}")
+                skipped.append(f"Skipped {part} on {device}: {reason}")
             except (OSError, ValueError) as error:
                 print(f"{name}: {error}", file=sys.stderr)
                 return 2

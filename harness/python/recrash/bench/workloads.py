@@ -23,6 +23,14 @@ class Setting:
     pytorch3d_python: str
 
 
+def mmcv_ops(device: str) -> Any:
+    from mmcv import ops as upstream
+
+    if device == "cuda" and upstream.get_compiling_cuda_version() == "not available":
+        raise UnavailableError("this mmcv has no CUDA")
+    return upstream
+
+
 def convolution(setting: Setting) -> Iterator[Row]:
     shapes = [(2, 256, 120, 120), (2, 72, 120, 120), (256, 256, 3, 3)]
     tensors = [torch.randn(shape, device=setting.device) for shape in shapes]
@@ -47,6 +55,7 @@ def convolution(setting: Setting) -> Iterator[Row]:
         3,
         1,
     )
+    yield Row(work, ours, "mmcv", partial(mmcv_ops(setting.device).deform_conv2d, *tensors, 1, 1, 1, 1, 4), None, 1)
 
 
 def attention(setting: Setting) -> Iterator[Row]:
@@ -56,13 +65,13 @@ def attention(setting: Setting) -> Iterator[Row]:
         shapes, starts = torch.tensor([[24, 77]]), torch.tensor([0])
         value, locations = torch.randn(5, 1848, 8, 16), torch.rand(5, 50_000, 8, 1, 8, 2)
         weights = torch.rand(5, 50_000, 8, 1, 8)
-    yield Row(
-        "ms_deform_attn, value [5,1848,8,16], 50,000 queries",
-        partial(ops.ms_deform_attn, value, shapes, starts, locations, weights),
-        "mmcv's grid_sample fallback",
-        partial(fallback, value, shapes, locations, weights),
-        8,
-    )
+    work = "ms_deform_attn, value [5,1848,8,16], 50,000 queries"
+    inputs = (value, shapes, starts, locations, weights)
+    ours = partial(ops.ms_deform_attn, *inputs)
+    yield Row(work, ours, "mmcv's grid_sample fallback", partial(fallback, value, shapes, locations, weights), 8)
+    if setting.device == "cuda":  # mmcv has no CPU kernel for it
+        kernel = mmcv_ops(setting.device).multi_scale_deform_attn.MultiScaleDeformableAttnFunction
+        yield Row(work, ours, "mmcv", partial(kernel.apply, *inputs, 64), None, 1)
 
 
 def crowded_corners(count: int) -> Tensor:
