@@ -30,6 +30,7 @@ endif()
 
 # Converting a half takes 15 times as long without F16C.
 check_cxx_source_runs([[int main() { return !__builtin_cpu_supports("x86-64-v3"); }]] RECRASH_AVX2)
+check_cxx_source_runs([[int main() { return !__builtin_cpu_supports("x86-64-v4"); }]] RECRASH_AVX512)
 if(RECRASH_AVX2)
   list(APPEND host_flags -mavx2 -mf16c)
 endif()

@@ -36,8 +36,8 @@ if(RECRASH_CUDA)
 endif()
 
 # The library: the fixed ops at full speed, for CPU tensors and, in a CUDA build, for CUDA tensors.
-# It is built twice, and only its CPU kernels differ: for any x86-64, and for AVX2.
-foreach(variant "" _avx2)
+# It is built three times, and only its CPU kernels differ: for any x86-64, for AVX2, and for AVX-512.
+foreach(variant "" _avx2 _avx512)
   recrash_host_kernels(ops_fast_kernels${variant} hostcuda_fast ${kernels})
   target_compile_options(ops_fast_kernels${variant} PRIVATE -O3 -fopenmp-simd -fno-math-errno -fvisibility=hidden)
   recrash_object_set(ops_library${variant} ${library_parts} ops_fast_kernels${variant})
@@ -46,8 +46,10 @@ foreach(target ops_shape ops_fast_kernels ${library_parts})
   target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-mno-avx>)
 endforeach()
 target_compile_options(ops_fast_kernels_avx2 PRIVATE -mavx2 -mf16c -mfma -ffp-contract=fast)
+target_compile_options(ops_fast_kernels_avx512 PRIVATE -march=x86-64-v4 -mprefer-vector-width=256 -ffp-contract=fast)
 add_library(recrash_ops INTERFACE)
-target_link_libraries(recrash_ops INTERFACE ops_library$<$<BOOL:${RECRASH_AVX2}>:_avx2>)
+target_link_libraries(recrash_ops INTERFACE
+  ops_library$<$<BOOL:${RECRASH_AVX2}>:$<IF:$<BOOL:${RECRASH_AVX512}>,_avx512,_avx2>>)
 
 # The same kernels with every access checked, and the originals. Only the host worker links these.
 set(mmcv_mirror "${CMAKE_CURRENT_BINARY_DIR}/mmcv")

@@ -1,7 +1,7 @@
 # The package is put together in the build folder's python/, beside the libraries that it loads.
 set(package "${PROJECT_BINARY_DIR}/python/recrash")
 file(CONFIGURE OUTPUT nothing.cpp CONTENT "") # CMake wants a source besides the linked objects
-foreach(variant "" _avx2)
+foreach(variant "" _avx2 _avx512)
   add_library(python_ops${variant} MODULE "${CMAKE_CURRENT_BINARY_DIR}/nothing.cpp")
   target_link_libraries(python_ops${variant} PRIVATE ops_library${variant})
   target_link_options(python_ops${variant} PRIVATE LINKER:--no-undefined)

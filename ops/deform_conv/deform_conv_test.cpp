@@ -57,6 +57,17 @@ TEST_P(DeformConv, IsADenseConvolutionAtZeroOffsetsAcrossTilesAndSlabs) {
   }
 }
 
+// With AVX-512 a CPU hands products this wide to another library.
+TEST_P(DeformConv, AgreesWithFloat64OnWideGroups) {
+  const at::Tensor input = at::randn({2, 16, 9, 7});
+  const at::Tensor offset = at::randn({2, 18, 9, 7});
+  const at::Tensor weight = at::randn({130, 8, 3, 3});
+  const auto convolve = [&](at::ScalarType type) {
+    return call("deform_conv2d", {input.to(type), offset.to(type), weight.to(type), {}, Shape{1}, Shape{1}})[0];
+  };
+  EXPECT_TRUE(at::allclose(convolve(at::kFloat).to(at::kDouble), convolve(at::kDouble), 1e-4, 1e-4));
+}
+
 // open-mmlab/mmagic#2124. The offsets send some samples outside the rows that the kernels' window holds.
 TEST_P(DeformConv, TakesAFullHdImageOf128Channels) {
   const at::Tensor input = at::randn({1, 128, 1, 1}).mul(at::randn({1080, 1920}));

@@ -12,6 +12,15 @@ constexpr int kProductThreads = width(128, 1);
 constexpr int kPairs = width(4, 6);
 constexpr int kPacks = width(1, 2);
 
+// This is the one kernel that arithmetic bounds, and so the one that gains from AVX-512's registers.
+#ifdef __AVX512F__
+constexpr int kProductPackScale = width(1, 2);
+#else
+constexpr int kProductPackScale = 1;
+#endif
+template <class T>
+constexpr int64_t kProductPack = int64_t{kProductPackScale} * kPack<T>;
+
 template <class T>
 __global__ void sparse_arrange_weights(const SparseProduct<T> p, const int64_t items) {
   const int64_t index = work_item();
@@ -34,7 +43,7 @@ struct Pair {
 template <class T>
 __device__ __forceinline__ void add_products(const SparseProduct<T>& p, const Pair* pairs, int count,
                                              const T* __restrict__ weights, int64_t first, T* output) {
-  constexpr int64_t kLength = kPack<T>;
+  constexpr int64_t kLength = kProductPack<T>;
   const int64_t depth = p.in_channels;
   const int64_t channels = p.out_channels;
   const T* features[kPairs];
@@ -51,7 +60,7 @@ __device__ __forceinline__ void add_products(const SparseProduct<T>& p, const Pa
     }
   }
 
-  const bool packed = channels % (kPacks * kLength) == 0;
+  const bool packed = channels % kLength == 0;
   RECRASH_UNROLL
   for (int i = 0; i < kPairs; ++i) {
     if (i >= count) break;
@@ -60,7 +69,7 @@ __device__ __forceinline__ void add_products(const SparseProduct<T>& p, const Pa
     for (int j = 0; j < kPacks; ++j) {
       const Pack<T, kLength> sum = sums[i][j];
       if (packed) {
-        store<kLength>(to + j * kLength, load<kLength>(to + j * kLength) + sum);
+        if (first + j * kLength < channels) store<kLength>(to + j * kLength, load<kLength>(to + j * kLength) + sum);
         continue;
       }
       RECRASH_UNROLL
@@ -107,7 +116,7 @@ __global__ void __launch_bounds__(kProductThreads) sparse_multiply(const SparseP
     }
   }
 
-  constexpr int64_t kChannels = int64_t{kPacks} * kPack<T>;
+  constexpr int64_t kChannels = kPacks * kProductPack<T>;
   const int lanes =
       channels == 0 ? 1 : static_cast<int>(least<int64_t>(divide_up(channels, kChannels), kProductThreads));
   const int teams = kProductThreads / lanes;

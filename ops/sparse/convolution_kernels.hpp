@@ -6,7 +6,7 @@
 namespace recrash::ops::inline RECRASH_TARGET {
 
 // Weights are rearranged into panels of this many output channels, padded with zeros: [taps, panels, Cin, kPanel].
-constexpr int64_t kPanel = 16;
+constexpr int64_t kPanel = 32;
 
 template <class T>
 struct SparseProduct {

@@ -93,7 +93,7 @@ TEST_P(SparseProperties, ConvolutionIsRightOnAnyShapeAndLayout) {
     const at::ScalarType type = draw_from(kFloatTypes);
     const auto normal = [&](const Shape& shape) { return in_any_layout(at::randn(shape).to(type)); };
     const int64_t rows = draw_size(one_in(8) ? 250 : 20), sites = draw_size(one_in(8) ? 250 : 20), taps = draw_size(4);
-    const Shape widths{0, 1, 5, 8, 16, 19, 32};
+    const Shape widths{0, 1, 5, 8, 16, 19, 24, 32, 48};
     const int64_t in = draw_from(widths), out = draw_from(widths);
     expect_right(in_any_layout(sprinkled(normal({rows, in}), one_in(6) ? 0.01 : 0, kNonFinite)),
                  normal({out, taps, in}), in_any_layout(draw_pairs(taps, sites, rows)),

@@ -6,8 +6,8 @@ import torch
 
 
 def path() -> Path:
-    """The build that this CPU can run. PyTorch's ATEN_CPU_CAPABILITY=default picks the one without AVX2."""
-    suffix = "_avx2" if torch.backends.cpu.get_cpu_capability().startswith("AVX") else ""
+    """The build that this CPU can run. PyTorch's ATEN_CPU_CAPABILITY, as avx2 or default, picks a plainer one."""
+    suffix = {"AVX2": "_avx2", "AVX512": "_avx512"}.get(torch.backends.cpu.get_cpu_capability(), "")
     return Path(__file__).with_name(f"librecrash_ops{suffix}.so")
 
 

@@ -1,6 +1,7 @@
 """The ops as PyTorch sees them: autograd, autocast, fake tensors and compilation."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -140,7 +141,10 @@ def test_an_inverse_convolution_needs_a_row_for_each_site(device):
         op(torch.cat([features, features]), *others)
 
 
-def test_the_build_without_avx2_gives_the_same_gradients_and_neither_loads_a_sanitizer(tmp_path):
+@pytest.mark.parametrize(("vectors", "library"), [("default", "librecrash_ops.so"), ("avx2", "librecrash_ops_avx2.so")])
+def test_a_plainer_build_gives_the_same_gradients_and_none_loads_a_sanitizer(tmp_path, vectors, library):
+    if vectors == "avx2" and torch.backends.cpu.get_cpu_capability() != "AVX512":
+        pytest.skip("the other tests run the AVX2 build, if this CPU can")
     calls = []
     for dtype in DTYPES:
         for name in DIFFERENTIABLE:
@@ -156,9 +160,8 @@ def test_the_build_without_avx2_gives_the_same_gradients_and_neither_loads_a_san
             torch.testing.assert_close(torch.autograd.grad(output.sum(), leaves), wanted, rtol=error, atol=error)
         print(open("/proc/self/maps").read())
     """
-    env = os.environ | {"ATEN_CPU_CAPABILITY": "default"}
+    env = os.environ | {"ATEN_CPU_CAPABILITY": vectors}
     maps = subprocess.check_output([sys.executable, "-c", script, tmp_path / "calls.pt"], env=env, text=True)
-    assert "librecrash_ops.so" in maps
-    assert "librecrash_ops_avx2.so" not in maps
+    assert set(re.findall(r"librecrash_ops\w*\.so", maps)) == {library}
     with open("/proc/self/maps") as own:
         assert "libasan" not in maps + own.read()
