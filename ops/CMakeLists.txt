@@ -11,13 +11,13 @@ set(kernels common/target.cu assignment/kernels.cu attention/kernels.cu boxes/ke
   sparse/convolution_kernels.cu sparse/rulebook_kernels.cu)
 set(drivers assignment/assignment.cpp attention/attention.cpp boxes/boxes.cpp deform_conv/deform_conv.cpp
   sparse/convolution.cpp sparse/pairs.cpp sparse/rulebook.cpp)
-set(original_kernels attention/original.cu boxes/original.cu deform_conv/original.cu
-  sparse/original_spconv1_kernels.cu sparse/original_spconv2.cu)
+set(original_kernels common/mmcv_originals.cu boxes/original.cu sparse/original_spconv2.cu)
 set(originals ${original_kernels} sparse/original_spconv1.cu)
 
 # What every target shares, and the host code that is the same at full speed and checked.
 # Unity builds read ATen's headers once.
-add_library(ops_support OBJECT common/checks.cpp common/gemm.cpp common/sort.cpp deform_conv/checks.cpp)
+add_library(ops_support OBJECT common/checks.cpp common/gemm.cpp common/result.cpp common/sort.cpp
+  deform_conv/checks.cpp)
 target_link_libraries(ops_support PUBLIC deps::torch ops_shape)
 add_library(ops_host_drivers OBJECT ${drivers})
 target_link_libraries(ops_host_drivers PRIVATE deps::torch)
@@ -72,7 +72,7 @@ recrash_object_set(recrash_checked_ops ops_checked_kernels ops_checked_originals
 recrash_ptxas_reports(ptxas_reports ${kernels} ${original_kernels})
 
 # The harness runs the property tests among these a second time, under the host's checks.
-add_library(ops_tests OBJECT common/array_test.cpp
+add_library(ops_tests OBJECT common/array_test.cpp common/result_test.cpp
   assignment/assignment_test.cpp attention/attention_test.cpp boxes/boxes_test.cpp deform_conv/deform_conv_test.cpp
   sparse/sparse_test.cpp assignment/properties_test.cpp attention/properties_test.cpp boxes/properties_test.cpp
   deform_conv/properties_test.cpp sparse/properties_test.cpp)

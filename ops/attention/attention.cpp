@@ -64,15 +64,15 @@ class Attention {
 
   template <class T>
   [[nodiscard]] at::Tensor output() const {
-    at::Tensor output = value_.new_empty(output_shape());
+    at::Tensor output = new_result(value_, output_shape());
     AttentionKernels<T>::attend(inputs<T>(), output.data_ptr<T>(), device_.stream());
     return output;
   }
 
   template <class T>
   [[nodiscard]] std::pair<at::Tensor, at::Tensor> point_gradients() const {
-    const at::Tensor locations = value_.new_empty(locations_.sizes());
-    const at::Tensor weights = value_.new_empty(weights_.sizes());
+    const at::Tensor locations = new_result(value_, locations_.sizes());
+    const at::Tensor weights = new_result(value_, weights_.sizes());
     AttentionKernels<T>::point_gradients(inputs<T>(), view_of<const T, 3>(grad_output_), locations.data_ptr<T>(),
                                          weights.data_ptr<T>(), device_.stream());
     return {locations, weights};
@@ -85,7 +85,7 @@ class Attention {
       AttentionKernels<T>::value_gradient(inputs<T>(), view_of<const T, 3>(grad_output_), slab,
                                           sums.zero_().data_ptr<Wide<T>>(), device_.stream());
     };
-    at::Tensor gradient = value_.new_empty(value_.sizes());
+    at::Tensor gradient = new_result(value_, value_.sizes());
     if (gradient.numel() == 0) return gradient;
     const ValueSlab whole{{0, value_.size(0)}, {0, value_.size(1)}, {0, value_.size(2)}};
     if (std::is_same_v<T, Wide<T>>) {

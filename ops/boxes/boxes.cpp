@@ -49,8 +49,8 @@ std::tuple<at::Tensor, at::Tensor> box_iou3d(const at::Tensor& corners1, const a
   const DeviceScope device(corners1);
   const at::Tensor fits1 = fit(check, first, device.stream());
   const at::Tensor fits2 = fit(check, second, device.stream());
-  const at::Tensor volume = corners1.new_empty({fits1.size(0), fits2.size(0)});
-  const at::Tensor iou = corners1.new_empty(volume.sizes());
+  const at::Tensor volume = new_result(corners1, {fits1.size(0), fits2.size(0)});
+  const at::Tensor iou = new_result(corners1, volume.sizes());
   RECRASH_WITH_FLOAT_TYPE(corners1, [&] {
     overlap_boxes(fits1.const_data_ptr<double>(), fits1.size(0), fits2.const_data_ptr<double>(), fits2.size(0),
                   volume.data_ptr<scalar_t>(), iou.data_ptr<scalar_t>(), device.stream());

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "ops/common/result.hpp"
 #include "ops/common/target.hpp"
 
 #ifdef RECRASH_FOR_CUDA

@@ -176,7 +176,7 @@ at::Tensor deform_conv2d(const at::Tensor& input, const at::Tensor& offset, cons
   const at::Tensor given_bias = bias.value_or(at::Tensor());
   const at::Tensor given_mask = mask.value_or(at::Tensor());
   const auto g = check_deform_conv2d(input, offset, weight, given_bias, stride, padding, dilation, given_mask, {});
-  at::Tensor output = input.new_empty({g.batch, g.out_channels, g.y.output, g.x.output});
+  at::Tensor output = new_result(input, {g.batch, g.out_channels, g.y.output, g.x.output});
   RECRASH_WITH_FLOAT_TYPE(
       input, [&] { Convolution<scalar_t>(g, input, offset, weight, given_mask).forward(given_bias, output); });
   return output;
@@ -192,7 +192,7 @@ DeformConvGradients deform_conv2d_backward(const at::Tensor& grad_output, const 
   const auto g =
       check_deform_conv2d(input, offset, weight, given_bias, stride, padding, dilation, given_mask, grad_output);
   const auto like = [&](const at::Tensor& tensor, bool asked) {
-    return asked && tensor.defined() ? input.new_empty(tensor.sizes()) : at::Tensor();
+    return asked && tensor.defined() ? new_result(input, tensor.sizes()) : at::Tensor();
   };
   const Gradients wanted{like(input, output_mask[0]), like(offset, output_mask[1]), like(weight, output_mask[2]),
                          like(given_mask, output_mask[4])};

@@ -53,7 +53,7 @@ template <class T>
 at::Tensor convolve(const at::Tensor& features, const at::Tensor& weight, const at::Tensor& pairs,
                     const at::Tensor& bias, Stream stream) {
   const int64_t outputs = weight.size(0);
-  at::Tensor output = features.new_empty({pairs.size(1), outputs});
+  at::Tensor output = new_result(features, {pairs.size(1), outputs});
   if constexpr (std::is_same_v<T, Wide<T>>) {
     const at::Tensor panels =
         features.new_empty({pairs.size(0), (outputs + kPanel - 1) / kPanel, features.size(1), kPanel});
