@@ -54,11 +54,11 @@ struct Sample {
   // read(index) of each corner that is on the map, and zeros for the rest. `at` is the top left corner's index.
   template <class Read>
   [[nodiscard]] __device__ __forceinline__ auto values(int64_t at, int64_t row_stride, int64_t column_stride,
-                                                       Read read) const {
+                                                       Read read) const -> Corners<decltype(read(at))> {
     using Value = decltype(read(at));
-    return Corners<Value>{top && left ? read(at) : Value{}, top && right ? read(at + column_stride) : Value{},
-                          bottom && left ? read(at + row_stride) : Value{},
-                          bottom && right ? read(at + row_stride + column_stride) : Value{}};
+    return {top && left ? read(at) : Value{}, top && right ? read(at + column_stride) : Value{},
+            bottom && left ? read(at + row_stride) : Value{},
+            bottom && right ? read(at + row_stride + column_stride) : Value{}};
   }
 };
 
