@@ -29,6 +29,7 @@ recrash_find(highfive highfive/H5File.hpp)
 recrash_find(json nlohmann/json.hpp)
 recrash_find(toml toml++/toml.h)
 recrash_find(xml pugixml.hpp pugixml)
+recrash_find(zip zip.h zip)
 recrash_find(zlib zlib.h z)
 target_link_libraries(deps::highfive INTERFACE deps::hdf5)
 

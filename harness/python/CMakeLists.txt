@@ -12,7 +12,7 @@ foreach(variant "" _avx2 _avx512)
 endforeach()
 
 file(MAKE_DIRECTORY "${package}")
-foreach(name __init__.py _autocast.py _autograd.py _fake.py _library.py bench)
+foreach(name __init__.py _autocast.py _autograd.py _fake.py _library.py bench capture.py)
   file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/recrash/${name}" "${package}/${name}" SYMBOLIC)
 endforeach()
 

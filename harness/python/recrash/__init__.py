@@ -1,7 +1,20 @@
-"""Importing this package loads recrash's fixed ops, as `torch.ops.recrash.*`."""
+"""Importing this package loads recrash's fixed ops, as `torch.ops.recrash.*`. `recrash.capture` saves a crash."""
 
-from recrash import _library
+import sys
 
-_library.load()
 
-from recrash import _autocast, _autograd, _fake  # noqa: E402, F401 - these add to ops that must exist first
+def _is_running_capture() -> bool:
+    """`python -m recrash.capture` must work with any PyTorch, and must leave importing it to the script."""
+    if getattr(sys, "argv", [])[:1] != ["-m"]:
+        return False
+    with open("/proc/self/cmdline", "rb") as file:
+        words = file.read().split(b"\0")[:-1]
+    return words[-len(sys.argv)].endswith(b"recrash.capture")
+
+
+if not _is_running_capture():
+    from recrash import _library
+
+    _library.load()
+
+    from recrash import _autocast, _autograd, _fake, capture  # noqa: F401 - these add to ops that must exist first
