@@ -11,7 +11,8 @@ add_subdirectory(dashboard)
 add_library(recrash_harness STATIC
   case/case.cpp case/profile.cpp case/strict_table.cpp
   device/cuda/errors.cpp
-  fixture/check_call.cpp fixture/fixture.cpp fixture/hdf5.cpp fixture/recipe.cpp fixture/signature.cpp fixture/writer.cpp
+  fixture/check_call.cpp fixture/fixture.cpp fixture/hdf5.cpp fixture/layout.cpp fixture/recipe.cpp
+  fixture/signature.cpp fixture/users_call.cpp fixture/writer.cpp
   gpus/card_lock.cpp gpus/given.cpp
   judge/compare.cpp judge/discrete.cpp judge/judge.cpp
   memory/caching_allocator.cpp memory/model.cpp memory/model_check.cpp memory/ptxas.cpp memory/snapshot.cpp
@@ -32,9 +33,15 @@ add_library(recrash_analysis STATIC comparison/comparison.cpp comparison/pairing
 find_package(Threads REQUIRED)
 target_link_libraries(recrash_analysis PUBLIC recrash_harness PRIVATE dashboard_assets Threads::Threads)
 
-add_executable(recrash cli/fit.cpp cli/gpus.cpp cli/list.cpp cli/main.cpp cli/merge.cpp cli/output.cpp cli/progress.cpp
-  cli/replay.cpp cli/report.cpp cli/show.cpp)
-target_link_libraries(recrash PRIVATE recrash_analysis deps::cli11)
+add_library(recrash_import STATIC import/array_files.cpp import/bytes.cpp import/captured_call.cpp import/entries.cpp
+  import/formats.cpp import/from_capture.cpp import/from_files.cpp import/imported.cpp import/naming.cpp import/pickle.cpp
+  import/pickled_values.cpp import/python_literal.cpp import/saved.cpp import/spconv_log.cpp import/torch_file.cpp
+  import/zip_file.cpp)
+target_link_libraries(recrash_import PUBLIC recrash_harness PRIVATE deps::zip)
+
+add_executable(recrash cli/fit.cpp cli/gpus.cpp cli/import.cpp cli/list.cpp cli/main.cpp cli/merge.cpp cli/output.cpp
+  cli/progress.cpp cli/replay.cpp cli/report.cpp cli/show.cpp)
+target_link_libraries(recrash PRIVATE recrash_analysis recrash_import deps::cli11)
 add_dependencies(gpu_programs recrash)
 
 # A worker is its main function, a device, and implementations.
@@ -82,6 +89,7 @@ recrash_test(harness_test LIBRARIES fixture_makers recrash_analysis SOURCES devi
 # These read the same few large headers, which unity builds do once a batch.
 set_target_properties(recrash_harness recrash_analysis recrash harness_test PROPERTIES UNITY_BUILD ON
   UNITY_BUILD_BATCH_SIZE 12)
+set_target_properties(recrash_import PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 set_source_files_properties(worker/report.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # checked_ops_test replaces it
 add_dependencies(harness_test ptxas_reports)
 recrash_object_set(checked_host host_device ops_support hostcuda_scheduler)

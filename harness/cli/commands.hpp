@@ -5,12 +5,15 @@
 #include "harness/comparison/comparison.hpp"
 #include "harness/runner/plan.hpp"
 #include "harness/runner/workers.hpp"
+#include "harness/support/text.hpp"
 
 namespace recrash {
 
 int list(const std::optional<Path>& cases, bool as_json);
 
 int show(const std::optional<Path>& cases, const std::string& target);
+
+void describe_fixture(const Path& file, TextRows& rows);
 
 struct ReplayOptions {
   Request request;
@@ -47,6 +50,14 @@ struct FitOptions {
 };
 
 int fit(const FitOptions& options);
+
+struct ImportOptions {
+  std::vector<std::string> sources, params, take;
+  std::optional<std::string> op, call;
+  Path out;
+};
+
+int import(const ImportOptions& options);
 
 // Lists the GPUs; or, given a command, becomes it, on just the GPUs that ctest gave.
 int gpus(bool for_ctest, const std::vector<std::string>& command);

@@ -68,6 +68,7 @@ struct Arguments {
   CompareOptions compare;
   std::string memory_tolerance = "5%", time_tolerance = "25%";
   FitOptions fit;
+  ImportOptions import;
   bool for_ctest = false;
   std::vector<std::string> program;
 };
@@ -147,6 +148,24 @@ Action set_up_fit(CLI::App& command, Arguments& given) {
   return [&] { return fit(options); };
 }
 
+Action set_up_import(CLI::App& command, Arguments& given) {
+  ImportOptions& options = given.import;
+  command.add_option("source", options.sources, "A capture's folder; or .pt, .npz, .npy, .safetensors, spconv's files")
+      ->required()
+      ->type_name("");
+  command.add_option("-o,--out", options.out, "The fixture to write")->required()->type_name("FIXTURE.h5");
+  command.add_option("--op", options.op, "A built-in op, or any label for your own")->type_name("OP");
+  command.add_option("--param", options.params, "An argument that is not a tensor")
+      ->allow_extra_args(false)
+      ->type_name("NAME=JSON");
+  command.add_option("--take", options.take, "Which of the things found is the argument NAME, or expected/NAME")
+      ->allow_extra_args(false)
+      ->type_name("NAME=FOUND");
+  command.add_option("--call", options.call, "Which captured call, such as rank0/17; by default the oldest unfinished")
+      ->type_name("CALL");
+  return [&] { return import(options); };
+}
+
 Action set_up_gpus(CLI::App& command, Arguments& given) {
   CLI::Option* const resources = command.add_flag("--ctest", given.for_ctest, "As a resource file for ctest");
   command.add_option("command", given.program, "After --, a command to run on only the GPUs that ctest gave")
@@ -175,12 +194,13 @@ int run(int argc, char** argv) {
   CLI::App* const reporting = add("report", "Write a dashboard of one run, or of several", set_up_report);
   add("compare", "Say what changed between two runs, and fail on a regression", set_up_compare);
   add("fit", "Find the memory that each implementation needs, and the largest batch that works", set_up_fit);
+  CLI::App* const importing = add("import", "Make a fixture of a capture, or of saved tensors", set_up_import);
   CLI::App* const finding = add("gpus", "List the GPUs that can be used", set_up_gpus);
 
   if (argc > 1 && argv[1][0] != '-' && !actions.contains(argv[1]))
     throw BadInput("{}", unknown_name("command", argv[1], names_in(actions)));
   try {
-    app.parse(with_brackets_kept({argv + 1, argv + argc}, {merging, reporting, finding}));
+    app.parse(with_brackets_kept({argv + 1, argv + argc}, {merging, reporting, importing, finding}));
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {

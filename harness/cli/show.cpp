@@ -11,8 +11,6 @@
 namespace recrash {
 namespace {
 
-using Rows = std::vector<std::vector<std::string>>;
-
 std::string describe(const StoredTensor& tensor) {
   std::string text = fmt::format("{} {}, {}", to_text(tensor.shape), info(tensor.dtype).name,
                                  format_size(element_count(tensor.shape) * info(tensor.dtype).bytes));
@@ -20,18 +18,6 @@ std::string describe(const StoredTensor& tensor) {
   if (!tensor.strides.empty())
     text += fmt::format(", strides {} from element {}", to_text(tensor.strides), tensor.storage_offset);
   return text;
-}
-
-void add_fixture(const Path& file, Rows& rows) {
-  const Fixture fixture = Fixture::open(file);
-  const bool built_in = find_signature(fixture.op) != nullptr;
-  if (built_in) check_call(fixture);
-  rows.push_back({"fixture", fmt::format("{} ({})", file.string(), fixture.origin)});
-  rows.push_back({"op", fixture.op + (is_backward(fixture) ? ", backward" : "") + (built_in ? "" : " (not built in)")});
-  if (fixture.params != "{}") rows.push_back({"params", fixture.params});
-  for (const auto& tensors : {fixture.inputs, fixture.expected}) {
-    for (const auto& [name, tensor] : tensors) rows.push_back({tensor.location, describe(tensor)});
-  }
 }
 
 std::string describe(const Expectation& expectation) {
@@ -45,13 +31,13 @@ std::string describe(const Expectation& expectation) {
 }
 
 std::string describe(const Case& entry, const Scenario& scenario) {
-  Rows rows;
+  TextRows rows;
   for (const Expectation& expectation : scenario.expectations)
     rows.push_back({expectation.impl, describe(expectation)});
   rows.push_back({"profiles", fmt::to_string(fmt::join(names_in(scenario.gpus), ", "))});
   for (const int64_t limit : scenario.memory) rows.push_back({"limit", format_size(limit)});
   if (scenario.resident > 0) rows.push_back({"resident", format_size(scenario.resident)});
-  add_fixture(scenario.fixture, rows);
+  describe_fixture(scenario.fixture, rows);
   const std::string about = scenario.about.empty() ? "" : ": " + scenario.about;
   return "\n" + printable(fmt::format("{}/{}{}{}", entry.name, scenario.name, scenario.slow ? " (slow)" : "", about)) +
          "\n" + aligned(rows, "  ");
@@ -59,12 +45,26 @@ std::string describe(const Case& entry, const Scenario& scenario) {
 
 }  // namespace
 
+void describe_fixture(const Path& file, TextRows& rows) {
+  const Fixture fixture = Fixture::open(file);
+  const bool built_in = find_signature(fixture.op) != nullptr;
+  if (built_in) check_call(fixture);
+  rows.push_back({"fixture", fmt::format("{} ({})", file.string(), fixture.origin)});
+  rows.push_back({"op", fixture.op + (is_backward(fixture) ? ", backward" : "") + (built_in ? "" : " (not built in)")});
+  if (fixture.params != "{}") rows.push_back({"params", fixture.params});
+  if (!built_in && !fixture.arguments.empty()) rows.push_back({"arguments", fixture.arguments});
+  if (!fixture.original.empty()) rows.push_back({"original", fixture.original});
+  for (const auto& tensors : {fixture.inputs, fixture.expected}) {
+    for (const auto& [name, tensor] : tensors) rows.push_back({tensor.location, describe(tensor)});
+  }
+}
+
 int show(const std::optional<Path>& cases, const std::string& target) {
   const CaseFolder folder = open_cases(cases);
-  Rows rows;
+  TextRows rows;
   std::string scenarios;
   if (names_a_fixture(target, folder)) {
-    add_fixture(target, rows);
+    describe_fixture(target, rows);
   } else {
     const Case entry = select_scenarios(folder, target);
     rows = {{"case", entry.name}, {"title", entry.title}, {"report", entry.report}, {"cause", entry.cause}};

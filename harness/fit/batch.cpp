@@ -1,6 +1,5 @@
 #include "harness/fit/batch.hpp"
 
-#include <cstring>
 #include <numeric>
 #include <set>
 
@@ -24,16 +23,6 @@ std::set<std::string> inputs_along(const Fixture& fixture, const std::string& ax
 // A sparse op names each site's sample in the first column of `indices`.
 bool is_sparse(const Fixture& fixture) { return check_call(fixture).integers.contains("batch_size"); }
 
-Array rows_of(const Array& whole, const std::vector<int64_t>& rows) {
-  Shape shape = whole.shape();
-  shape[0] = std::ssize(rows);
-  Array picked(whole.dtype(), shape);
-  const int64_t bytes = rows.empty() ? 0 : whole.bytes() / whole.size(0);
-  for (int64_t i = 0; i < std::ssize(rows); ++i)
-    std::memcpy(picked.data() + i * bytes, whole.data() + rows[i] * bytes, bytes);
-  return picked;
-}
-
 void rebatch_sparse(const Fixture& fixture, int64_t own, int64_t batch, FixtureContents& contents) {
   const Array indices = fixture.read(fixture.inputs.at("indices"));
   std::vector<int64_t> rows;
@@ -49,7 +38,7 @@ void rebatch_sparse(const Fixture& fixture, int64_t own, int64_t batch, FixtureC
     }
   }
   for (const std::string& name : inputs_along(fixture, "N"))
-    contents.inputs.insert_or_assign(name, rows_of(fixture.read(fixture.inputs.at(name)), rows));
+    contents.inputs.insert_or_assign(name, take_along(fixture.read(fixture.inputs.at(name)), 0, rows));
   auto& renumbered = std::get<Array>(contents.inputs.at("indices"));
   for (int64_t row = 0; row < std::ssize(rows); ++row)
     renumbered.set(row * indices.size(1), static_cast<double>(samples[row]));
@@ -71,13 +60,14 @@ void rebatch_dense(const Fixture& fixture, int64_t own, int64_t batch, FixtureCo
     }
     std::vector<int64_t> rows(batch);
     for (int64_t row = 0; row < batch; ++row) rows[row] = row % own;
-    contents.inputs.emplace(name, rows_of(fixture.read(stored), rows));
+    contents.inputs.emplace(name, take_along(fixture.read(stored), 0, rows));
   }
 }
 
 }  // namespace
 
 std::optional<int64_t> batch_of(const Fixture& fixture) {
+  if (find_signature(fixture.op) == nullptr) return std::nullopt;
   const bool sparse = is_sparse(fixture);
   std::set<int64_t> sizes;
   for (const std::string& name : inputs_along(fixture, sparse ? "N" : "B"))
@@ -93,7 +83,8 @@ Fixture with_batch(const Fixture& fixture, int64_t batch, const Path& file) {
   for (const auto& [name, stored] : fixture.inputs) {
     if (!contents.inputs.contains(name)) contents.inputs.emplace(name, fixture.read(stored));
   }
-  write_fixture(file, contents);
+  contents.call = fixture.call;
+  write_fixture(file, contents, Packing::plain);
   return Fixture::open(file);
 }
 

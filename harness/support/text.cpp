@@ -63,12 +63,14 @@ std::optional<int> whole_number(std::string_view text) {
   return whole ? std::optional(number) : std::nullopt;
 }
 
+std::string nearest_name(std::string_view name, const std::vector<std::string>& choices) {
+  const std::string typed = lower_case(name.substr(0, 200));
+  return std::ranges::min(choices, {}, [&](const std::string& c) { return distance(typed, lower_case(c)); });
+}
+
 std::string unknown_name(std::string_view kind, std::string_view name, const std::vector<std::string>& choices) {
   if (choices.empty()) return fmt::format("unknown {} '{}'; there are none to choose from", kind, name);
-  const std::string typed = lower_case(name.substr(0, 200));
-  const auto nearest =
-      std::ranges::min(choices, {}, [&](const std::string& c) { return distance(typed, lower_case(c)); });
-  std::string message = fmt::format("unknown {} '{}'; did you mean '{}'?", kind, name, nearest);
+  std::string message = fmt::format("unknown {} '{}'; did you mean '{}'?", kind, name, nearest_name(name, choices));
   if (choices.size() > 1 && choices.size() <= 12)
     message += fmt::format(" The choices are: {}", fmt::join(choices, ", "));
   return message;
@@ -102,7 +104,7 @@ std::string printable(std::string_view text) {
   return shown;
 }
 
-std::string aligned(const std::vector<std::vector<std::string>>& rows, std::string_view indent) {
+std::string aligned(const TextRows& rows, std::string_view indent) {
   std::vector<std::size_t> widths;
   for (const auto& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));

@@ -16,6 +16,9 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 // Digits, and nothing else, that fit an int.
 std::optional<int> whole_number(std::string_view text);
 
+// `choices` must not be empty.
+std::string nearest_name(std::string_view name, const std::vector<std::string>& choices);
+
 // "unknown case 'garpn'; did you mean 'garpn-dcn'? The choices are ..."
 std::string unknown_name(std::string_view kind, std::string_view name, const std::vector<std::string>& choices);
 
@@ -31,8 +34,10 @@ std::string shell_word(std::string_view text);
 // With control characters spelled out, so that a file's text cannot drive the terminal.
 std::string printable(std::string_view text);
 
+using TextRows = std::vector<std::vector<std::string>>;
+
 // Lines of left-aligned columns.
-std::string aligned(const std::vector<std::vector<std::string>>& rows, std::string_view indent = "");
+std::string aligned(const TextRows& rows, std::string_view indent = "");
 
 // The names in a map, or of things that have one.
 template <class Range>

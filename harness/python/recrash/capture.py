@@ -857,7 +857,9 @@ class Capture:
             for path in _functions_in(module) if pattern == "*" else [pattern]:
                 *owners, attribute = path.split(".")
                 try:
-                    target = _target_for(functools.reduce(getattr, owners, module), attribute, f"{name}:{path}", proxies)
+                    target = _target_for(
+                        functools.reduce(getattr, owners, module), attribute, f"{name}:{path}", proxies
+                    )
                 except Exception as error:
                     if whole and not from_ready_list:
                         _say(f"{name}:{path} is not being watched: {error}")

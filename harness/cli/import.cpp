@@ -1,0 +1,118 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "harness/cli/commands.hpp"
+#include "harness/import/imported.hpp"
+#include "harness/import/python_literal.hpp"
+#include "harness/import/spconv_log.hpp"
+#include "harness/support/bad_input.hpp"
+#include "harness/support/installation.hpp"
+#include "harness/support/text.hpp"
+
+namespace recrash {
+namespace {
+
+std::pair<std::string, std::string> name_and_value(const std::string& word, const char* option, const char* form) {
+  const std::size_t sign = word.find('=');
+  if (sign == 0 || sign == std::string::npos || sign + 1 == word.size())
+    throw BadInput("{} is '{}', but must be {}", option, word, form);
+  return {std::string(trimmed(word.substr(0, sign))), std::string(trimmed(word.substr(sign + 1)))};
+}
+
+Choices choices_in(const ImportOptions& options) {
+  Choices choices;
+  for (const std::string& word : options.take) choices.take.push_back(name_and_value(word, "--take", "NAME=FOUND"));
+  for (const std::string& word : options.params) {
+    const auto [name, text] = name_and_value(word, "--param", "NAME=JSON, such as padding=1");
+    // The shell takes the quotes off a bare word.
+    const bool is_word = std::isalpha(static_cast<unsigned char>(text[0])) != 0;
+    choices.params[name] = is_word ? value_or_text(text) : parse_python_literal(text, "--param " + word);
+  }
+  return choices;
+}
+
+std::string listing(const Capture& capture) {
+  std::vector<std::string> lines = capture.notes;
+  for (std::size_t i = capture.calls.size(); i-- > 0 && lines.size() < 8;) lines.push_back(capture.calls[i].describe());
+  return fmt::to_string(fmt::join(lines, "; "));
+}
+
+const CapturedCall& chosen_call(const Capture& capture, const Path& folder, const std::optional<std::string>& address) {
+  if (capture.calls.empty()) {
+    throw BadInput("{}: holds no captured call; {}", folder.string(),
+                   capture.notes.empty() ? "was a watched function ever called? Other files are imported by their names"
+                                         : listing(capture));
+  }
+  if (address) {
+    const auto found = std::ranges::find(capture.calls, *address, &CapturedCall::address);
+    if (found != capture.calls.end()) return *found;
+    throw BadInput("{}: has no call '{}'. The latest are: {}", folder.string(), *address, listing(capture));
+  }
+  const std::vector<const CapturedCall*> unfinished = capture.unfinished();
+  const auto dead = std::ranges::find(unfinished, false, &CapturedCall::process_lives);
+  if (dead != unfinished.end()) return **dead;
+  if (!unfinished.empty()) return *unfinished.front();
+  const auto raised = std::ranges::find(capture.calls.rbegin(), capture.calls.rend(), CapturedCall::State::raised,
+                                        &CapturedCall::state);
+  if (raised != capture.calls.rend()) return *raised;
+  throw BadInput("{}: every call finished, so any crash was outside the watched functions. --call takes one anyway: {}",
+                 folder.string(), listing(capture));
+}
+
+Imported from_capture(const Path& folder, const ImportOptions& options, TextRows& rows) {
+  const Capture capture = read_capture(folder);
+  const CapturedCall& call = chosen_call(capture, folder, options.call);
+  rows.push_back({"call", call.describe()});
+  if (!call.callers.empty()) rows.push_back({"from", fmt::to_string(fmt::join(call.callers, ", from "))});
+  for (const CapturedCall* const other : capture.unfinished()) {
+    if (other != &call) rows.push_back({"also", other->describe()});
+  }
+  try {
+    Imported imported = import_call(call, options.op, choices_in(options));
+    imported.notes.insert(imported.notes.end(), capture.notes.begin(), capture.notes.end());
+    return imported;
+  } catch (const BadInput& error) {
+    throw BadInput("{}: {}: {}", folder.string(), call.address, error.what());
+  }
+}
+
+}  // namespace
+
+int import(const ImportOptions& options) {
+  if (options.op && trimmed(*options.op).empty()) throw BadInput("--op is empty");
+  std::vector<Path> files;
+  std::vector<std::string> log_lines;
+  for (const std::string& source : options.sources) {
+    if (has_spconv_line(source)) {
+      log_lines.push_back(source);
+    } else {
+      files.emplace_back(source);
+    }
+  }
+  std::error_code absent;
+  const auto folder = std::ranges::find_if(files, [&](const Path& file) { return is_directory(file, absent); });
+  if (folder != files.end() && options.sources.size() > 1)
+    throw BadInput("{}: is a folder; a capture is imported by itself", folder->string());
+  if (folder == files.end() && options.call) throw BadInput("--call is for a capture's folder");
+  require_writable(options.out, files);
+
+  TextRows rows;
+  const Imported imported = folder != files.end() ? from_capture(*folder, options, rows)
+                                                  : import_files(files, log_lines, options.op, choices_in(options));
+  const Fixture outline = outline_of(imported.contents, "the fixture");
+  const bool built_in = find_signature(outline.op) != nullptr;
+  if (built_in) check_call(outline);
+  const std::string function = read_users_call(outline).function;
+  write_fixture(options.out, imported.contents);
+
+  describe_fixture(options.out, rows);
+  for (const std::string& note : imported.notes) rows.push_back({"note", note});
+  const std::string impl = " --impl " + shell_word("py:" + (function.empty() ? "module:function" : function));
+  rows.push_back({"replay", fmt::format("{} replay {}{}", shell_word(installation::command()),
+                                        shell_word(options.out.string()), built_in ? "" : impl)});
+  fmt::print("{}", aligned(rows));
+  return 0;
+}
+
+}  // namespace recrash

@@ -1,0 +1,168 @@
+#include "harness/import/captured_call.hpp"
+
+#include <fcntl.h>
+#include <fmt/chrono.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "harness/support/bad_input.hpp"
+#include "harness/support/text.hpp"
+
+namespace recrash {
+namespace {
+
+using CallState = CapturedCall::State;
+
+constexpr std::uint32_t kCaptureVersion = 1;
+constexpr int64_t kCallHeaderBytes = 1024;
+
+struct NewerCapture : BadInput {
+  using BadInput::BadInput;
+};
+
+SavedTensor captured_tensor(const Json& about, const Json& place, const Bytes& payload,
+                            const std::string& why_missing) {
+  SavedTensor tensor{about.at("dtype"), about.at("shape"), {about.at("strides"), about.at("offset")}};
+  tensor.on_gpu = about.at("cuda");
+  tensor.requires_grad = about.at("requires_grad");
+  tensor.stored = Layout{about.value("dense", false) ? Shape() : tensor.layout.strides, 0};
+  if (place.is_null()) {
+    tensor.why_missing = about.value("missing", why_missing.empty() ? "the capture was light" : why_missing);
+  } else {
+    tensor.storage = [payload, first = place.get<int64_t>()] { return payload.part(first, payload.size() - first); };
+  }
+  return tensor;
+}
+
+void check_tensor_numbers(const Json& value, std::size_t count) {
+  if (is_tagged(value, "tensor") && value.at("tensor").is_number() && value.at("tensor").get<std::size_t>() >= count)
+    throw BadInput("is damaged: it refers to a tensor that it lacks");
+  if (!value.is_structured()) return;
+  for (const Json& item : value) check_tensor_numbers(item, count);
+}
+
+void read_record(const Json& record, const Bytes& payload, CapturedCall& call) {
+  call.function = record.at("function");
+  call.time = record.at("time");
+  call.number = record.at("number");
+  call.callers = record.at("callers");
+  call.autocast = record.at("autocast").get<std::optional<std::string>>();
+  for (const Json& about : record.at("tensors")) {
+    const Json& place = record.at("places").at(call.saved.tensors.size());
+    call.saved.add(captured_tensor(about, place, payload, record.at("missing")));
+  }
+  std::vector<std::pair<std::string, Json>> arguments;
+  const std::vector<std::string> names = record.at("names");
+  for (const Json& value : record.at("arguments")) {
+    const std::size_t index = arguments.size();
+    arguments.emplace_back(index < names.size() ? names[index] : fmt::format("arg{}", index), value);
+  }
+  for (const auto& [name, value] : record.at("keywords").items()) {
+    arguments.emplace_back(name, value);
+    call.keywords.push_back(name);
+  }
+  call.saved.value = dict_of(std::move(arguments));
+  for (const Json& index : record.value("gradients", Json::array()))
+    call.gradients.push_back(index.is_null() ? Json() : Json{{"tensor", index}});
+  check_tensor_numbers({call.saved.value, call.gradients}, call.saved.tensors.size());
+}
+
+// Nothing if the process died while saving it, and so before the call began.
+std::optional<CapturedCall> read_call(Bytes file) {
+  if (file.size() == 0) return std::nullopt;
+  const bool cut_while_saving =
+      file.size() < kCallHeaderBytes && file.text().substr(std::min<int64_t>(file.size(), 12), 1) == "S";
+  if (cut_while_saving) return std::nullopt;
+  Bytes header = file.take(kCallHeaderBytes);
+  if (header.take(8).text() != "RECRASHC") throw BadInput("is not a captured call");
+  if (const auto version = header.take_number<std::uint32_t>(); version != kCaptureVersion)
+    throw NewerCapture("has format version {}, but this recrash reads only {}", version, kCaptureVersion);
+  CapturedCall call;
+  const char state = header.take(4).text().front();
+  if (state == 'S') return std::nullopt;
+  if (std::string_view("RDX").find(state) == std::string_view::npos) throw BadInput("is damaged: it has no state");
+  call.state = static_cast<CallState>(state);
+  const Bytes record = file.take(header.take_number<int64_t>());
+  call.error = trimmed(header.text());
+  read_record(parse_shallow(record.text(), "its record"), file, call);
+  return call;
+}
+
+bool is_locked(const Path& file) {
+  const int descriptor = open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (descriptor < 0) return false;
+  const bool locked = flock(descriptor, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  close(descriptor);
+  return locked;
+}
+
+std::vector<Path> sorted_members(const Path& folder) {
+  std::error_code error;
+  const std::filesystem::directory_iterator members(folder, error);
+  if (error) throw BadInput("{}: cannot be read: {}", folder.string(), error.message());
+  std::vector<Path> paths(begin(members), end(members));
+  std::ranges::sort(paths);
+  return paths;
+}
+
+void read_ring(const Path& folder, Capture& capture) {
+  const std::string name = std::filesystem::canonical(folder).filename();
+  const bool lives = is_locked(folder / "lock");
+  for (const Path& file : sorted_members(folder)) {
+    if (file.extension() != ".call" || file.filename().string().starts_with("._")) continue;
+    try {
+      if (std::optional<CapturedCall> call = read_call(Bytes::of_file(file))) {
+        call->address = fmt::format("{}/{}", name, call->number);
+        call->process_lives = lives;
+        capture.calls.push_back(std::move(*call));
+      } else {
+        capture.notes.push_back(file.string() + " was still being saved, so its call had not begun");
+      }
+    } catch (const NewerCapture& error) {
+      throw BadInput("{}: {}", file.string(), error.what());
+    } catch (const BadInput& error) {
+      capture.notes.push_back(file.string() + " " + error.what());
+    } catch (const std::exception& error) {
+      capture.notes.push_back(file.string() + " is damaged: " + error.what());
+    }
+  }
+}
+
+}  // namespace
+
+std::string CapturedCall::describe() const {
+  std::string how = state == State::done ? "finished" : state == State::raised ? "raised " + error : "never finished";
+  if (state == State::running && process_lives) how = "still running";
+  std::tm local{};
+  const auto seconds = static_cast<std::time_t>(std::clamp(time, 0.0, 1e11));
+  localtime_r(&seconds, &local);
+  return fmt::format("{} {}{}, {:%F %T}, {:.200}", address, function, gradients.empty() ? "" : " backward", local, how);
+}
+
+std::vector<const CapturedCall*> Capture::unfinished() const {
+  const auto process_of = [](const CapturedCall& call) { return call.address.substr(0, call.address.rfind('/')); };
+  std::vector<const CapturedCall*> found;
+  for (const CapturedCall& call : calls) {
+    const auto went_on = [&](const CapturedCall& other) {
+      return other.state == CallState::done && other.number > call.number && process_of(other) == process_of(call);
+    };
+    if (call.state == CallState::running || (call.state == CallState::raised && std::ranges::none_of(calls, went_on)))
+      found.push_back(&call);
+  }
+  return found;
+}
+
+Capture read_capture(const Path& folder) {
+  Capture capture;
+  read_ring(folder, capture);
+  for (const Path& member : sorted_members(folder)) {
+    if (member.filename().string().starts_with("rank") && std::filesystem::is_directory(member))
+      read_ring(member, capture);
+  }
+  std::ranges::stable_sort(capture.calls, {}, &CapturedCall::time);
+  return capture;
+}
+
+}  // namespace recrash

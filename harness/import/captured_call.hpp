@@ -1,0 +1,39 @@
+// Reads what recrash.capture wrote. docs/formats.md defines it.
+#pragma once
+
+#include "harness/import/saved.hpp"
+
+namespace recrash {
+
+struct CapturedCall {
+  enum class State : char { saving = 'S', running = 'R', done = 'D', raised = 'X' };
+
+  std::string address;  // rank0/17: its process's folder, and its number there
+  State state = State::saving;
+  bool process_lives = false;
+  std::string function, error;
+  double time = 0;
+  int64_t number = 0;
+  std::vector<std::string> callers;
+  std::optional<std::string> autocast;
+
+  Saved saved;  // its value is a dict of the arguments, in order
+  std::vector<std::string> keywords;
+  std::vector<Json> gradients;  // backward only: a tensor or null for each result
+
+  // "rank0/17 my_ops:pool, backward, never finished (2026-12-25 10:00:00)"
+  [[nodiscard]] std::string describe() const;
+};
+
+struct Capture {
+  std::vector<CapturedCall> calls;  // oldest first
+  std::vector<std::string> notes;   // of files that could not be read
+
+  // Those that are running, or raised an error and were followed by no call that finished.
+  [[nodiscard]] std::vector<const CapturedCall*> unfinished() const;
+};
+
+// `folder` is a capture's, or one process's in it. Throws BadInput.
+Capture read_capture(const Path& folder);
+
+}  // namespace recrash

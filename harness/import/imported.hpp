@@ -1,0 +1,31 @@
+// Makes a fixture's contents from saved files, or from a captured call.
+#pragma once
+
+#include "harness/fixture/users_call.hpp"
+#include "harness/fixture/writer.hpp"
+#include "harness/import/captured_call.hpp"
+#include "harness/import/naming.hpp"
+
+namespace recrash {
+
+struct Imported {
+  FixtureContents contents;
+  std::vector<std::string> notes = {};  // what the user should check
+};
+
+// These all throw BadInput.
+
+// `log_lines` are spconv's, given as text and not in a file.
+Imported import_files(const std::vector<Path>& files, const std::vector<std::string>& log_lines,
+                      const std::optional<std::string>& op, const Choices& choices);
+
+// Without `op`, a known upstream call becomes the built-in op, and any other stays the user's.
+Imported import_call(const CapturedCall& call, const std::optional<std::string>& op, const Choices& choices);
+
+Imported as_built_in(const Signature& op, const Binding& binding, const Saved& saved);
+
+// `saved.value` is a dict of the arguments. `call` holds what is known of the call already.
+Imported as_users_op(const std::string& op, const Saved& saved, const std::vector<Json>& gradients, UsersCall call,
+                     const Choices& choices);
+
+}  // namespace recrash
