@@ -112,6 +112,12 @@ add_playwright() {
   pip_install 'playwright==1.*'
 }
 
+# Sets RECRASH_OLDEST_PYTHON to the oldest Python and PyTorch that capture and py: implementations support.
+add_oldest_python() {
+  RECRASH_OLDEST_PYTHON=${RECRASH_OLDEST_PYTHON:-$(ensure_environment oldest oldest)/bin/python} || exit
+  export RECRASH_OLDEST_PYTHON
+}
+
 # Makes a folder, which must be new or empty, and prints its whole path.
 new_folder() {
   mkdir -p -- "$1" || die "cannot create $1"

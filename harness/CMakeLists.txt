@@ -14,13 +14,14 @@ add_library(recrash_harness STATIC
   fixture/check_call.cpp fixture/fixture.cpp fixture/hdf5.cpp fixture/layout.cpp fixture/recipe.cpp
   fixture/signature.cpp fixture/users_call.cpp fixture/writer.cpp
   gpus/card_lock.cpp gpus/given.cpp
-  judge/compare.cpp judge/discrete.cpp judge/judge.cpp
+  judge/compare.cpp judge/discrete.cpp judge/judge.cpp judge/users.cpp
   memory/caching_allocator.cpp memory/model.cpp memory/model_check.cpp memory/ptxas.cpp memory/snapshot.cpp
   memory/usage.cpp
   results/cell.cpp results/junit.cpp results/merge.cpp results/outcome.cpp results/run.cpp results/stored_run.cpp
   results/summary.cpp
   runner/cell_parts.cpp runner/cuda_cells.cpp runner/execution.cpp runner/grade.cpp runner/host_cells.cpp
-  runner/plan.cpp runner/process.cpp runner/repeat.cpp runner/shard.cpp runner/workers.cpp
+  runner/interpreter.cpp runner/plan.cpp runner/process.cpp runner/repeat.cpp runner/shard.cpp runner/station.cpp
+  runner/workers.cpp
   sanitizer/command.cpp sanitizer/report.cpp
   support/files.cpp support/installation.cpp support/sizes.cpp support/text.cpp
   worker/protocol.cpp worker/report.cpp)
@@ -28,10 +29,11 @@ target_link_libraries(recrash_harness PUBLIC recrash_references deps::fmt deps::
   PRIVATE deps::highfive deps::toml deps::xml deps::zlib)
 
 # What only the program needs.
-add_library(recrash_analysis STATIC comparison/comparison.cpp comparison/pairing.cpp comparison/printing.cpp
-  dashboard/dashboard.cpp fit/answer.cpp fit/batch.cpp fit/fit.cpp)
+add_library(recrash_analysis STATIC case/new_case.cpp comparison/comparison.cpp comparison/pairing.cpp comparison/printing.cpp
+  dashboard/dashboard.cpp fit/answer.cpp fit/batch.cpp fit/fit.cpp shrink/axes.cpp shrink/cutter.cpp shrink/nearest.cpp
+  shrink/search.cpp)
 find_package(Threads REQUIRED)
-target_link_libraries(recrash_analysis PUBLIC recrash_harness PRIVATE dashboard_assets Threads::Threads)
+target_link_libraries(recrash_analysis PUBLIC recrash_harness PRIVATE dashboard_assets deps::toml Threads::Threads)
 
 add_library(recrash_import STATIC import/array_files.cpp import/bytes.cpp import/captured_call.cpp import/entries.cpp
   import/formats.cpp import/from_capture.cpp import/from_files.cpp import/imported.cpp import/naming.cpp import/pickle.cpp
@@ -39,10 +41,20 @@ add_library(recrash_import STATIC import/array_files.cpp import/bytes.cpp import
   import/zip_file.cpp)
 target_link_libraries(recrash_import PUBLIC recrash_harness PRIVATE deps::zip)
 
-add_executable(recrash cli/fit.cpp cli/gpus.cpp cli/import.cpp cli/list.cpp cli/main.cpp cli/merge.cpp cli/output.cpp
-  cli/progress.cpp cli/replay.cpp cli/report.cpp cli/show.cpp)
+add_executable(recrash cli/fit.cpp cli/gpus.cpp cli/import.cpp cli/list.cpp cli/main.cpp cli/merge.cpp cli/new.cpp
+  cli/output.cpp cli/progress.cpp cli/replay.cpp cli/report.cpp cli/show.cpp cli/shrink.cpp)
 target_link_libraries(recrash PRIVATE recrash_analysis recrash_import deps::cli11)
 add_dependencies(gpu_programs recrash)
+
+# The worker for a user's own implementation, and what it preloads into their Python.
+add_executable(recrash-python-worker users_op/listener.cpp users_op/main.cpp users_op/order.cpp)
+target_link_libraries(recrash-python-worker PRIVATE recrash_harness)
+add_library(recrash_guard MODULE users_op/guard.cpp)
+target_compile_options(recrash_guard PRIVATE -fno-exceptions -fvect-cost-model=dynamic)
+target_link_libraries(recrash_guard PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
+target_link_options(recrash_guard PRIVATE LINKER:--no-undefined)
+set_target_properties(recrash_guard PROPERTIES LINKER_LANGUAGE C LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+add_dependencies(recrash recrash-python-worker recrash_guard)
 
 # A worker is its main function, a device, and implementations.
 add_library(worker_main OBJECT worker/main.cpp)
@@ -87,7 +99,7 @@ recrash_test(harness_test LIBRARIES fixture_makers recrash_analysis SOURCES devi
   fixture/make/scenarios_test.cpp judge/judge_test.cpp memory/memory_test.cpp memory/ptxas_test.cpp
   fit/fit_test.cpp gpus/given_test.cpp runner/runner_test.cpp sanitizer/report_test.cpp support/support_test.cpp)
 # These read the same few large headers, which unity builds do once a batch.
-set_target_properties(recrash_harness recrash_analysis recrash harness_test PROPERTIES UNITY_BUILD ON
+set_target_properties(recrash_harness recrash_analysis recrash recrash-python-worker harness_test PROPERTIES UNITY_BUILD ON
   UNITY_BUILD_BATCH_SIZE 12)
 set_target_properties(recrash_import PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 set_source_files_properties(worker/report.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # checked_ops_test replaces it

@@ -1,6 +1,7 @@
 """What every Python test shares: telling GPU tests from the rest, and never passing without having run."""
 
 import os
+import sys
 
 import pytest
 
@@ -11,6 +12,14 @@ NOTHING_RAN = 77
 def without_gpu():
     """Call it with the reason that the GPU, or the sanitizer, cannot be used."""
     return pytest.fail if os.environ.get("RECRASH_REQUIRE_GPU") == "1" else pytest.skip
+
+
+@pytest.fixture(params=["current", "oldest"])
+def python(request):
+    """Each interpreter in which a user's side of recrash must work."""
+    if request.param == "current":
+        return sys.executable
+    return os.environ.get("RECRASH_OLDEST_PYTHON") or pytest.skip("RECRASH_OLDEST_PYTHON names no old Python")
 
 
 @pytest.hookimpl(tryfirst=True)

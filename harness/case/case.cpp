@@ -59,20 +59,41 @@ Scenario read_scenario(const std::string& name, const StrictTable& table, const 
     }
   }
   const StrictTable expect = table.table("expect");
-  expect.allow_only(kImplementations);
-  for (const std::string& impl : kImplementations) {
+  std::vector<std::string> impls = kImplementations;
+  for (const std::string& key : expect.keys()) {
+    if (!is_users(key)) continue;
+    try {
+      check_implementation(impls.emplace_back(key));
+    } catch (const BadInput& error) {
+      expect.fail(key, error.what());
+    }
+  }
+  expect.allow_only(impls);
+  for (const std::string& impl : impls) {
     if (expect.has(impl)) scenario.expectations.push_back(read_expectation(impl, expect.table(impl)));
   }
-  if (scenario.expectations.empty()) table.fail("expect", "expect must name original, fixed or both");
+  if (scenario.expectations.empty()) table.fail("expect", "expect must name original, fixed or a py:module:function");
   return scenario;
 }
 
 }  // namespace
 
+void check_implementation(const std::string& impl) {
+  if (std::ranges::count(kImplementations, impl) > 0) return;
+  if (impl.find(':') == std::string::npos) throw BadInput("{}", unknown_name("implementation", impl, kImplementations));
+  const std::vector<std::string_view> parts = split(impl, ':');
+  const auto is_name = [](std::string_view name) {
+    return !name.empty() && !name.starts_with('.') && name.find_first_of("/ \t\n") == std::string_view::npos;
+  };
+  if (!is_users(impl) || parts.size() != 3 || !is_name(parts[1]) || !is_name(parts[2]))
+    throw BadInput("the implementation '{}' must be py:module:function, with the module as `import` names it", impl);
+}
+
 CaseFolder::CaseFolder(const Path& folder) : folder_(folder) {
   std::error_code error;
   for (const auto& entry : fs::directory_iterator(folder, error)) {
-    if (is_present(entry.path() / "case.toml")) names_.push_back(entry.path().filename());
+    if (entry.path().extension() != ".partial" && is_present(entry.path() / "case.toml"))
+      names_.push_back(entry.path().filename());
   }
   if (error) throw BadInput("{}: cannot be read as a folder of cases: {}", folder.string(), error.message());
   if (names_.empty()) {

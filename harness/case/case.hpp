@@ -43,6 +43,11 @@ struct Case {
 
 inline const std::vector<std::string> kImplementations{"original", "fixed"};
 
+inline bool is_users(const std::string& impl) { return impl.starts_with("py:"); }
+
+// Throws BadInput unless it is one of kImplementations, or has the form py:module:function.
+void check_implementation(const std::string& impl);
+
 // A folder of cases, each read only when it is asked for. Errors are BadInput, naming the file and line.
 class CaseFolder {
  public:

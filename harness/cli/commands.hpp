@@ -4,7 +4,7 @@
 #include "harness/cli/output.hpp"
 #include "harness/comparison/comparison.hpp"
 #include "harness/runner/plan.hpp"
-#include "harness/runner/workers.hpp"
+#include "harness/runner/station.hpp"
 #include "harness/support/text.hpp"
 
 namespace recrash {
@@ -17,11 +17,10 @@ void describe_fixture(const Path& file, TextRows& rows);
 
 struct ReplayOptions {
   Request request;
-  std::string device = "auto";
+  StationOptions station;
   OutputOptions output;
-  double timeout = kDefaultTimeout;
   int repeat = 1;
-  bool require_gpu = false, sanitizer = false, snapshots = false;
+  bool snapshots = false;
   std::optional<std::string> shard;
 };
 
@@ -58,6 +57,26 @@ struct ImportOptions {
 };
 
 int import(const ImportOptions& options);
+
+struct ShrinkOptions {
+  Request request;
+  StationOptions station;
+  Path out;
+  std::optional<Path> passing;
+  double time_limit = 1800;
+};
+
+int shrink(const ShrinkOptions& options);
+
+struct NewOptions {
+  std::string name;
+  Path fixture, cases = "cases";
+  std::vector<std::string> impls;
+  std::optional<std::string> title;
+  StationOptions station;
+};
+
+int new_case(const NewOptions& options);
 
 // Lists the GPUs; or, given a command, becomes it, on just the GPUs that ctest gave.
 int gpus(bool for_ctest, const std::vector<std::string>& command);

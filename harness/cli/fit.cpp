@@ -1,14 +1,12 @@
 #include "harness/fit/fit.hpp"
 
-#include <cerrno>
-#include <cstring>
-
 #include "harness/cli/commands.hpp"
 #include "harness/fit/answer.hpp"
 #include "harness/fit/batch.hpp"
 #include "harness/runner/cell_parts.hpp"
 #include "harness/support/bad_input.hpp"
 #include "harness/support/installation.hpp"
+#include "harness/support/scratch_folder.hpp"
 #include "harness/support/text.hpp"
 
 namespace recrash {
@@ -16,29 +14,10 @@ namespace {
 
 constexpr int kLargestBatch = 1'000'000;
 
-class ScratchFolder {
- public:
-  ScratchFolder() : path_((std::filesystem::temp_directory_path() / "recrash-XXXXXX").string()) {
-    if (mkdtemp(path_.data()) == nullptr) throw BadInput("{}: cannot be made: {}", path_, std::strerror(errno));
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  [[nodiscard]] Path path() const { return path_; }
-
- private:
-  std::string path_;
-};
-
 Execution execute_at(Task task, std::optional<int64_t> batch, double timeout) {
   const ScratchFolder scratch;
   // Said first, since a large batch takes minutes.
-  fmt::print(stderr, "{}{}: ", printable(task.case_name + "/" + task.scenario + " " + task.expectation.impl),
-             batch ? fmt::format(" at batch {}", *batch) : "");
+  fmt::print(stderr, "{}{}: ", printable(task.name()), batch ? fmt::format(" at batch {}", *batch) : "");
   Execution execution;
   try {
     if (batch) task.fixture = with_batch(task.fixture, *batch, scratch.path() / task.fixture.path.filename());

@@ -49,10 +49,17 @@ void add_cases(CLI::App& command, std::optional<Path>& cases) {
 
 void add_execution_options(CLI::App& command, Request& request, double& timeout, const std::string& gpu_help) {
   command.add_option("target", request.targets, "CASE, CASE/SCENARIO or FIXTURE.h5")->type_name("");
-  add_list(command, "--impl", request.impls, "NAME", "original, fixed; by default both");
+  add_list(command, "--impl", request.impls, "NAME", "original, fixed or py:module:function; by default the first two");
+  command.add_option("--python", request.python, "The interpreter for a py: implementation; by default python3")
+      ->type_name("PYTHON");
   add_list(command, "--gpu", request.gpus, "PROFILE", gpu_help);
   command.add_option("--timeout", timeout, "For each execution")->type_name("SECONDS")->capture_default_str();
   add_cases(command, request.cases);
+}
+
+void add_device(CLI::App& command, StationOptions& station) {
+  command.add_option("--device", station.device, "By default cuda:0 if it can be used, else host")
+      ->type_name("auto|host|cuda[:N]");
 }
 
 // What the options are parsed into.
@@ -69,6 +76,8 @@ struct Arguments {
   std::string memory_tolerance = "5%", time_tolerance = "25%";
   FitOptions fit;
   ImportOptions import;
+  ShrinkOptions shrink;
+  NewOptions new_case;
   bool for_ctest = false;
   std::vector<std::string> program;
 };
@@ -89,15 +98,15 @@ Action set_up_replay(CLI::App& command, Arguments& given) {
   ReplayOptions& options = given.replay;
   command.add_flag("--all", options.request.all, "Every case");
   command.add_flag("--full", options.request.full, "Also the scenarios marked slow, and every profile");
-  command.add_option("--device", options.device, "By default cuda:0 if it can be used, else host")
-      ->type_name("auto|host|cuda[:N]");
-  add_execution_options(command, options.request, options.timeout, "By default the scenario's own profiles");
+  add_device(command, options.station);
+  add_execution_options(command, options.request, options.station.timeout, "By default the scenario's own profiles");
   add_list(command, "--memory", given.sizes, "SIZE", "Memory limits, such as 8GiB; by default each profile's own");
   add_output(command, options.output, "Where run.json and report.html go; by default a new folder in results/");
   command.add_flag("--snapshots", options.snapshots, "Also save each cell's trace for PyTorch's memory viewer");
   command.add_option("--repeat", options.repeat, "Run each cell N times, and count its outcomes")->type_name("N");
-  command.add_flag("--require-gpu", options.require_gpu, "Fail, and not skip, without a GPU, driver or sanitizer");
-  command.add_flag("--sanitizer", options.sanitizer, "Also run each cell under compute-sanitizer, on a GPU");
+  command.add_flag("--require-gpu", options.station.require_gpu,
+                   "Fail, and not skip, without a GPU, driver or sanitizer");
+  command.add_flag("--sanitizer", options.station.sanitizer, "Also run each cell under compute-sanitizer, on a GPU");
   command.add_option("--shard", options.shard, "Run only part I of N, counting from 1")->type_name("I/N");
   return [&] {
     for (const std::string& size : given.sizes) options.request.memory.push_back(parse_size(size));
@@ -166,6 +175,36 @@ Action set_up_import(CLI::App& command, Arguments& given) {
   return [&] { return import(options); };
 }
 
+Action set_up_shrink(CLI::App& command, Arguments& given) {
+  ShrinkOptions& options = given.shrink;
+  add_execution_options(command, options.request, options.station.timeout, "By default the scenario's own profiles");
+  command.get_option("target")->required();
+  command.get_option("--impl")->description("The one that fails; by default original")->type_name("NAME");
+  command.add_option("-o,--out", options.out, "The fixture to write")->required()->type_name("SMALLER.h5");
+  command.add_option("--passing", options.passing, "Also write the nearest input that passes")->type_name("FILE");
+  add_device(command, options.station);
+  add_list(command, "--memory", given.sizes, "SIZE", "A memory limit; by default the profile's own");
+  command.add_flag("--sanitizer", options.station.sanitizer, "Also run each trial under compute-sanitizer, on a GPU");
+  command.add_option("--time-limit", options.time_limit, "For the whole search")
+      ->type_name("SECONDS")
+      ->capture_default_str();
+  return [&] {
+    for (const std::string& size : given.sizes) options.request.memory.push_back(parse_size(size));
+    return shrink(options);
+  };
+}
+
+Action set_up_new(CLI::App& command, Arguments& given) {
+  NewOptions& options = given.new_case;
+  command.add_option("name", options.name, "The case's name")->required()->type_name("");
+  command.add_option("fixture", options.fixture, "FIXTURE.h5, which is copied")->required()->type_name("");
+  command.add_option("--cases", options.cases, "Your folder of cases; by default cases")->type_name("DIR");
+  command.add_option("--title", options.title, "One line on the crash");
+  add_list(command, "--impl", options.impls, "py:MODULE:FUNCTION", "Your own; by default the one that was captured");
+  add_device(command, options.station);
+  return [&] { return new_case(options); };
+}
+
 Action set_up_gpus(CLI::App& command, Arguments& given) {
   CLI::Option* const resources = command.add_flag("--ctest", given.for_ctest, "As a resource file for ctest");
   command.add_option("command", given.program, "After --, a command to run on only the GPUs that ctest gave")
@@ -195,6 +234,8 @@ int run(int argc, char** argv) {
   add("compare", "Say what changed between two runs, and fail on a regression", set_up_compare);
   add("fit", "Find the memory that each implementation needs, and the largest batch that works", set_up_fit);
   CLI::App* const importing = add("import", "Make a fixture of a capture, or of saved tensors", set_up_import);
+  add("shrink", "Cut a failing fixture down while its fault stays the same", set_up_shrink);
+  add("new", "Start a case of your own from a fixture", set_up_new);
   CLI::App* const finding = add("gpus", "List the GPUs that can be used", set_up_gpus);
 
   if (argc > 1 && argv[1][0] != '-' && !actions.contains(argv[1]))

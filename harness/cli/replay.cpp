@@ -7,11 +7,8 @@
 #include "harness/gpus/card_lock.hpp"
 #include "harness/memory/snapshot.hpp"
 #include "harness/results/stored_run.hpp"
-#include "harness/runner/cells.hpp"
-#include "harness/runner/grade.hpp"
 #include "harness/runner/repeat.hpp"
 #include "harness/runner/shard.hpp"
-#include "harness/sanitizer/command.hpp"
 #include "harness/support/bad_input.hpp"
 #include "harness/support/installation.hpp"
 #include "harness/support/text.hpp"
@@ -21,31 +18,29 @@ namespace {
 
 constexpr int kMostRepeats = 10'000;
 
-// Empty for auto and host.
-std::optional<int> named_gpu_index(const std::string& device) {
-  if (device == "auto" || device == "host") return std::nullopt;
-  if (device == "cuda") return 0;
-  if (const auto index = device.starts_with("cuda:") ? whole_number(device.substr(5)) : std::nullopt) return index;
-  throw BadInput("{}", unknown_name("device", device, {"auto", "host", "cuda", "cuda:0"}));
-}
-
 class Replay {
  public:
   Replay(const ReplayOptions& options, std::size_t tasks, const Output& output, const std::optional<Shard>& shard)
-      : options_(options), progress_(tasks), folder_(output.folder()), run_(new_run(output.label(), shard)) {
-    if (options.device != "host") choose_gpu();
-    if (gpu_ && options.sanitizer) choose_sanitizer(folder_ / "sanitizer");
+      : options_(options),
+        progress_(tasks),
+        folder_(output.folder()),
+        run_(new_run(output.label(), shard)),
+        station_(options.station, folder_ / "sanitizer") {
+    note_environment();
   }
 
   void add(const Task& task) {
     std::optional<CardLock> lock;
-    if (gpu_) lock.emplace(gpu_->uuid, [](const std::string& text) { fmt::print(stderr, "recrash: {}\n", text); });
-    name_ = task.case_name + "/" + task.scenario + " " + task.expectation.impl;
-    progress_.start(name_);
-    task_seconds_ = 0;
+    if (const auto& gpu = station_.gpu())
+      lock.emplace(gpu->uuid, [](const std::string& text) { fmt::print(stderr, "recrash: {}\n", text); });
+    progress_.start(task.name());
+    const double earlier = station_.seconds();
+    const auto once = [&] {
+      return station_.cells_of(task, [&](double seconds) { progress_.tick(seconds - earlier); });
+    };
     std::vector<std::string> outcomes;
     bool failed = false;
-    for (Cell& cell : repeated(on_cuda_ && !gpu_ ? 1 : options_.repeat, [&] { return cells_of(task); })) {
+    for (Cell& cell : repeated(station_.on_cuda() && !station_.gpu() ? 1 : options_.repeat, once)) {
       const std::string outcome = describe_outcome(cell);
       if (std::ranges::count(outcomes, outcome) == 0) outcomes.push_back(outcome);
       failed = failed || cell.status == Status::fail;
@@ -56,51 +51,18 @@ class Replay {
       cell.trace.reset();
       run_.cells.push_back(std::move(cell));
     }
-    progress_.finish(
-        fmt::format("{}{} ({:.1f} s)", fmt::join(outcomes, ", "), failed ? ", NOT AS EXPECTED" : "", task_seconds_));
+    progress_.finish(fmt::format("{}{} ({:.1f} s)", fmt::join(outcomes, ", "), failed ? ", NOT AS EXPECTED" : "",
+                                 station_.seconds() - earlier));
+    note_environment();
   }
 
   [[nodiscard]] const Run& run() const { return run_; }
   [[nodiscard]] const std::set<std::string>& errors() const { return errors_; }
 
  private:
-  void choose_gpu() {
-    const std::optional<int> named = named_gpu_index(options_.device);
-    gpu_index_ = named.value_or(0);
-    const GivenGpus given(inherited_variables());
-    const GpuSearch search = find_gpus(given);
-    if (gpu_index_ < search.gpus.size()) gpu_ = search.gpus[gpu_index_];
-    on_cuda_ = gpu_ || named || options_.require_gpu || options_.sanitizer;
-    no_gpu_ = search.gpus.empty() ? search.why_none
-                                  : fmt::format("there is no cuda:{}; {} can be seen", gpu_index_, search.gpus.size());
-    if (!on_cuda_ && std::filesystem::exists(installation::worker("cuda")))
-      fmt::print(stderr, "recrash: running on the host, because {}\n", printable(no_gpu_));
-    if (!gpu_) return;
-    workers_ = Workers::on_gpu(options_.timeout, given, gpu_index_);
-    run_.environment["gpu"] = gpu_->gpu_name;
-    run_.environment["cuda"] = gpu_->cuda_versions;
-    for (const auto& [name, value] : inherited_variables()) {
-      if (name == "PYTORCH_ALLOC_CONF" || name == "PYTORCH_CUDA_ALLOC_CONF") run_.environment[name] = value;
-    }
-  }
-
-  void choose_sanitizer(const Path& reports) {
-    if (const std::optional<Path> program = find_sanitizer()) {
-      workers_.use_sanitizer(*program, reports);
-      run_.environment["sanitizer"] = program->string();
-    } else {
-      gpu_.reset();
-      no_gpu_ = why_no_sanitizer();
-    }
-  }
-
-  std::vector<Cell> cells_of(const Task& task) {
-    const Execute on_device = [&](const Job& job) { return execute(job); };
-    if (!on_cuda_) return host_cells(task, on_device, ptxas_);
-    std::vector<Cell> cells =
-        gpu_ ? cuda_cells(task, on_device, *gpu_, options_.sanitizer) : cells_without_gpu(task, no_gpu_);
-    if (options_.require_gpu) std::ranges::for_each(cells, require_gpu);
-    return cells;
+  void note_environment() {
+    for (const auto& [name, value] : station_.environment()) run_.environment[name] = value;
+    errors_.insert(station_.errors().begin(), station_.errors().end());
   }
 
   // A snapshot that cannot be saved must not cost the run its cells.
@@ -116,25 +78,19 @@ class Replay {
     }
   }
 
-  Execution execute(const Job& job) {
-    Execution execution =
-        workers_.execute(job, name_, [&](double seconds) { progress_.tick(task_seconds_ + seconds); });
-    task_seconds_ += execution.worker_seconds;
-    if (!execution.devices.empty()) run_.environment["torch"] = execution.devices.front().torch_version;
-    if (execution.bad_fixture) errors_.insert(*execution.bad_fixture);
-    return execution;
-  }
-
   [[nodiscard]] std::string command_for(const Task& task, const Cell& cell) const {
     std::vector<std::string> words{installation::command(), "replay", task.target, "--impl", cell.impl, "--device"};
-    words.push_back(on_cuda_ ? fmt::format("cuda:{}", gpu_index_) : "host");
-    if (!on_cuda_) words.insert(words.end(), {"--gpu", cell.gpu});
-    if (on_cuda_ || !task.memory.empty()) words.insert(words.end(), {"--memory", exact_size(cell.memory_limit)});
+    words.push_back(station_.device());
+    if (!station_.on_cuda()) words.insert(words.end(), {"--gpu", cell.gpu});
+    if (station_.on_cuda() || !task.memory.empty())
+      words.insert(words.end(), {"--memory", exact_size(cell.memory_limit)});
     if (options_.request.cases) words.insert(words.end(), {"--cases", options_.request.cases->string()});
-    if (options_.timeout != kDefaultTimeout) words.insert(words.end(), {"--timeout", fmt::to_string(options_.timeout)});
+    if (options_.request.python && is_users(cell.impl)) words.insert(words.end(), {"--python", task.python});
+    if (const double timeout = options_.station.timeout; timeout != kDefaultTimeout)
+      words.insert(words.end(), {"--timeout", fmt::to_string(timeout)});
     if (options_.repeat > 1) words.insert(words.end(), {"--repeat", std::to_string(options_.repeat)});
-    if (options_.sanitizer) words.emplace_back("--sanitizer");
-    if (options_.require_gpu) words.emplace_back("--require-gpu");
+    if (options_.station.sanitizer) words.emplace_back("--sanitizer");
+    if (options_.station.require_gpu) words.emplace_back("--require-gpu");
     for (std::string& word : words) word = shell_word(word);
     return fmt::to_string(fmt::join(words, " "));
   }
@@ -143,14 +99,7 @@ class Replay {
   Progress progress_;
   Path folder_;
   Run run_;
-  PtxasReports ptxas_{installation::ptxas_reports()};
-  Workers workers_ = Workers::on_host(options_.timeout);
-  bool on_cuda_ = false;
-  std::size_t gpu_index_ = 0;
-  std::optional<DeviceOpened> gpu_;
-  std::string no_gpu_;  // why not
-  std::string name_;    // of the task that is running
-  double task_seconds_ = 0;
+  Station station_;
   std::set<std::string> errors_;
 };
 
@@ -158,13 +107,9 @@ void check_usage(const ReplayOptions& options) {
   const Request& request = options.request;
   if (!request.all && request.targets.empty())
     throw BadInput("name a case, a scenario or a fixture, or give --all; `recrash list` shows the cases");
-  if (!(options.timeout > 0)) throw BadInput("--timeout must be more than 0 seconds");
+  options.station.check();
   if (options.repeat < 1 || options.repeat > kMostRepeats)
     throw BadInput("--repeat must be from 1 to {}", kMostRepeats);
-  named_gpu_index(options.device);
-  if (options.device != "host") return;
-  if (options.require_gpu) throw BadInput("--require-gpu and --device host contradict each other");
-  if (options.sanitizer) throw BadInput("--sanitizer is for --device cuda; the host checks every access without it");
 }
 
 // Every job of an array writing to one folder would leave only the last one's cells.
@@ -192,7 +137,8 @@ int replay(const ReplayOptions& options) {
   const Output output(options.output, fixtures);
   const std::size_t planned = tasks.size();
   if (shard) {
-    shard->plan = fingerprint(tasks, fmt::format("{} {} {}", options.repeat, options.sanitizer, options.require_gpu));
+    shard->plan = fingerprint(
+        tasks, fmt::format("{} {} {}", options.repeat, options.station.sanitizer, options.station.require_gpu));
     require_own_folder(*shard, output.folder());
     tasks = tasks_in(*shard, tasks);
   }

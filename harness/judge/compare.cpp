@@ -73,6 +73,22 @@ std::vector<int64_t> sample_of(const Shape& shape, int64_t wanted) {
   return indices;
 }
 
+void require_written(const std::string& name, const Array& output, bool finite_inputs) {
+  const auto check = [&](int64_t index) {
+    if (holds_poison(output, index)) fail(name, output, index, "there is no reference");
+    if (finite_inputs && std::isnan(output[index])) fail(name, output, index, "every input is finite");
+  };
+  for_each_non_finite(output, check);
+  const bool is_index = output.dtype() == DType::int32 || output.dtype() == DType::int64;
+  for (int64_t index = 0; is_index && index < output.count(); ++index) check(index);
+}
+
+bool is_finite_throughout(const Array& array) {
+  bool finite = true;
+  for_each_non_finite(array, [&](int64_t /*index*/) { finite = false; });
+  return finite;
+}
+
 void require_shape(const std::string& name, const Array& output, const Shape& wanted, const std::string& source) {
   if (output.shape() == wanted) return;
   throw Mismatch(

@@ -29,6 +29,10 @@ Comparison compare_with_reference(const std::string& name, const Array& output, 
 void compare_within(const std::string& name, const Array& output, const Array& wanted, double tolerance,
                     const std::string& source);
 
+// For an output with no reference: it must hold no poison, and if `finite_inputs` no NaN.
+void require_written(const std::string& name, const Array& output, bool finite_inputs);
+bool is_finite_throughout(const Array& array);
+
 void require_shape(const std::string& name, const Array& output, const Shape& wanted, const std::string& source);
 
 }  // namespace recrash

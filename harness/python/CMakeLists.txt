@@ -21,5 +21,5 @@ string(REGEX MATCHALL "[0-9]+" numbers "${defines}")
 list(JOIN numbers . torch_version)
 file(CONFIGURE OUTPUT "${package}/torch_version.txt" CONTENT "${torch_version}\n")
 
-recrash_pytest(Python SUITES torch_library peers manual bench FOLDER tests NEEDS pytest torch
-  GPU_SUITES torch_library peers SLOTS 2)
+recrash_pytest(Python SUITES torch_library peers manual bench capture FOLDER tests NEEDS pytest torch
+  GPU_SUITES torch_library peers capture SLOTS 2)

@@ -24,7 +24,8 @@ Job job_for(const Task& task, Job::Mode mode, int64_t available) {
           .fixture = task.fixture.path,
           .impl = task.expectation.impl,
           .original = task.original,
-          .available = available};
+          .available = available,
+          .python = task.python};
 }
 
 void add_launches(Cell& cell, std::span<const Trace::value_type> trace) {

@@ -70,6 +70,10 @@ void take_measurements(Cell& cell, const Execution& plain, const MemoryConfigura
     cell.memory.curve.push_back({point.seconds, point.allocated, point.reserved});
     cell.memory.driver_reserved = point.driver_reserved;
   }
+  if (is_users(cell.impl)) {  // it is only sampled, so there is no trace
+    close_cell(cell, plain, plain.op_ended, plain.op_returned);
+    return;
+  }
   const auto& model = cell.memory.model = check_model(plain.trace, plain.scratch, configuration, cell.memory.curve);
   if (model && std::abs(model->error_scratch_aside) > ModelCheck::kGoal) {
     cell.notes.push_back(fmt::format("library scratch aside, the model's peak is out by {:+.1f}%; the goal is {:g}%",

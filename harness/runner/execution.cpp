@@ -36,10 +36,11 @@ struct Reader {
     last_kernel = event.kernel;
   }
 
-  [[nodiscard]] std::string stage() const {
+  [[nodiscard]] std::string stage(bool reports_launches) const {
     if (execution.op_returned) return "while its results were being checked";
     if (last_kernel) return "after launching " + *last_kernel;
-    return execution.op_started ? "before launching any kernel" : "before the op started";
+    if (!execution.op_started) return "before the op started";
+    return reports_launches ? "before launching any kernel" : "during the op";
   }
 };
 
@@ -76,7 +77,7 @@ Verdict verdict_of_death(const ProcessResult& process, const ProcessLimits& limi
 
 }  // namespace
 
-Execution read_execution(const ProcessResult& process, const ProcessLimits& limits) {
+Execution read_execution(const ProcessResult& process, const ProcessLimits& limits, bool reports_launches) {
   Execution execution;
   execution.worker_seconds = process.seconds;
   execution.worker_peak_rss = process.peak_resident_bytes;
@@ -89,7 +90,8 @@ Execution read_execution(const ProcessResult& process, const ProcessLimits& limi
       break;  // cut short by the worker's death
     }
   }
-  execution.verdict = reader.finished ? reader.finished->verdict : verdict_of_death(process, limits, reader.stage());
+  execution.verdict =
+      reader.finished ? reader.finished->verdict : verdict_of_death(process, limits, reader.stage(reports_launches));
   execution.out_of_ram = process.end == ProcessResult::End::out_of_memory || execution.verdict.message == kOutOfRam;
   if (reader.finished && !execution.op_ended) execution.op_ended = reader.finished->seconds;
   // Libraries append advice and stack traces to their errors.

@@ -33,6 +33,6 @@ struct Execution {
   int64_t worker_peak_rss = 0;
 };
 
-Execution read_execution(const ProcessResult& process, const ProcessLimits& limits);
+Execution read_execution(const ProcessResult& process, const ProcessLimits& limits, bool reports_launches = true);
 
 }  // namespace recrash

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "harness/fixture/signature.hpp"
+#include "harness/fixture/users_call.hpp"
+#include "harness/runner/interpreter.hpp"
 #include "harness/support/bad_input.hpp"
 #include "harness/support/installation.hpp"
 #include "harness/support/text.hpp"
@@ -21,12 +23,37 @@ std::vector<T> without_repeats(const std::vector<T>& items, Key key = {}) {
   return kept;
 }
 
+// Null if a bare fixture's op has none.
+const Signature::Original* original_for(const Case& owner, const Scenario& scenario, const Fixture& fixture) {
+  const auto& originals = find_signature(fixture.op)->originals;
+  auto original = std::ranges::find(originals, owner.original.value_or(fixture.original), &Signature::Original::name);
+  if (!owner.original && original == originals.end()) original = originals.begin();
+  if (original != originals.end()) return &*original;
+  if (owner.file == scenario.fixture) return nullptr;
+  throw BadInput("{}: scenario {} expects an original, but {}", owner.file.string(), scenario.name,
+                 originals.empty() ? fixture.op + " has none"
+                                   : "it names an " + unknown_name("original of " + fixture.op,
+                                                                   owner.original.value_or(""), names_in(originals)));
+}
+
+// Unless the scenario names it, a user's implementation should end as the fixed op does.
+Expectation users_expectation(const Scenario& scenario, const std::string& impl) {
+  Expectation otherwise{impl};
+  for (const Expectation& expectation : scenario.expectations) {
+    if (expectation.impl == impl) return expectation;
+    if (expectation.impl == "fixed") otherwise.outcome = expectation.outcome;
+  }
+  return otherwise;
+}
+
 class Planner {
  public:
   explicit Planner(const Request& request) : request_(request), cases_(open_cases(request.cases)) {
-    for (const std::string& impl : request.impls) {
-      if (std::ranges::count(kImplementations, impl) == 0)
-        throw BadInput("{}", unknown_name("implementation", impl, kImplementations));
+    std::ranges::for_each(request.impls, check_implementation);
+    if (std::ranges::any_of(request.impls, is_users)) {
+      python_ = find_interpreter(request.python);
+    } else if (request.python) {
+      throw BadInput("--python is for an --impl py:module:function");
     }
     for (const std::string& name : request.gpus) gpus_.push_back(cases_.profiles().named(name));
     if (gpus_.empty() && request.full) gpus_ = cases_.profiles().all();
@@ -70,37 +97,51 @@ class Planner {
 
   void add_scenario(const Case& owner, const Scenario& scenario, const std::string& target) {
     const Fixture fixture = Fixture::open(scenario.fixture);
-    check_call(fixture);
-    const auto& originals = find_signature(fixture.op)->originals;
-    const auto original =
-        owner.original ? std::ranges::find(originals, *owner.original, &Signature::Original::name) : originals.begin();
-    const bool bare = owner.file == scenario.fixture;
-    for (const Expectation& expectation : scenario.expectations) {
+    const auto add = [&](const Expectation& expectation, const std::string& original, const std::string& provenance) {
       const std::string& impl = expectation.impl;
-      if (impl == "original" && original == originals.end()) {
-        if (bare) continue;
-        throw BadInput("{}: scenario {} expects an original, but {}", owner.file.string(), scenario.name,
-                       originals.empty()
-                           ? fixture.op + " has none"
-                           : "it names an " + unknown_name("original of " + fixture.op, owner.original.value_or(""),
-                                                           names_in(originals)));
-      }
       const auto planned = [&](const Task& task) {
         return task.case_name == owner.name && task.scenario == scenario.name && task.expectation.impl == impl;
       };
       const bool asked_for = request_.impls.empty() || std::ranges::count(request_.impls, impl) > 0;
-      if (!asked_for || std::ranges::any_of(tasks_, planned)) continue;
-      tasks_.push_back({owner.name, scenario.name, target, fixture, impl == "original" ? original->name : "",
-                        impl == "original" ? original->provenance : "recrash's " + fixture.op, expectation,
+      if (!asked_for || std::ranges::any_of(tasks_, planned)) return;
+      tasks_.push_back({owner.name, scenario.name, target, fixture, original, provenance, expectation,
                         without_repeats(gpus_.empty() ? scenario.gpus : gpus_, &Profile::name),
-                        without_repeats(request_.memory.empty() ? scenario.memory : request_.memory),
-                        scenario.resident});
+                        without_repeats(request_.memory.empty() ? scenario.memory : request_.memory), scenario.resident,
+                        is_users(impl) ? python_ : ""});
+    };
+    const Signature* const op = find_signature(fixture.op);
+    if (op != nullptr) check_call(fixture);
+    if (op == nullptr) check_users_op(fixture, scenario);
+    for (const Expectation& expectation : op != nullptr ? scenario.expectations : std::vector<Expectation>()) {
+      if (expectation.impl == "fixed") add(expectation, "", "recrash's " + fixture.op);
+      if (expectation.impl != "original") continue;
+      if (const auto* const original = original_for(owner, scenario, fixture))
+        add(expectation, original->name, original->provenance);
     }
+    // What a case file names is never run for that reason alone.
+    for (const std::string& impl : request_.impls) {
+      if (is_users(impl)) add(users_expectation(scenario, impl), "", "your own code, in " + python_);
+    }
+  }
+
+  void check_users_op(const Fixture& fixture, const Scenario& scenario) const {
+    const std::string function = read_users_call(fixture).function;
+    if (!python_.empty()) return;
+    std::string impl = "py:" + (function.empty() ? "module:function" : function);
+    if (is_users(scenario.expectations.back().impl)) impl = scenario.expectations.back().impl;
+    if (!request_.all) {
+      throw BadInput("{}: {}. If it is your own, give --impl {}", fixture.path.string(),
+                     unknown_name("op", fixture.op, built_in_ops()), shell_word(impl));
+    }
+    fmt::print(
+        stderr, "recrash: {}\n",
+        printable(fmt::format("{} is left out: its op needs --impl {}", fixture.path.string(), shell_word(impl))));
   }
 
   const Request& request_;
   CaseFolder cases_;
   std::vector<Profile> gpus_;
+  std::string python_;  // empty unless a user's implementation is asked for
   std::vector<Task> tasks_;
 };
 

@@ -13,6 +13,7 @@ struct Request {
   std::vector<std::string> impls, gpus;  // empty for the scenario's own
   std::vector<int64_t> memory;
   std::optional<Path> cases;
+  std::optional<std::string> python;
 };
 
 // One scenario and one implementation, with the matrix that its cells span.
@@ -25,6 +26,9 @@ struct Task {
   std::vector<Profile> gpus;
   std::vector<int64_t> memory;  // limits; if empty, each profile's own memory
   int64_t resident = 0;
+  std::string python = {};  // only for a user's implementation
+
+  [[nodiscard]] std::string name() const { return case_name + "/" + scenario + " " + expectation.impl; }
 };
 
 CaseFolder open_cases(const std::optional<Path>& folder);

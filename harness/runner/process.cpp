@@ -82,10 +82,14 @@ class Pipe {
   _exit(127);
 }
 
+// With that of the processes that it started, where the kernel lists them.
 int64_t resident_bytes(pid_t process) {
   int64_t pages = 0;
   std::ifstream("/proc/" + std::to_string(process) + "/statm") >> pages >> pages;
-  return pages * sysconf(_SC_PAGESIZE);
+  int64_t bytes = pages * sysconf(_SC_PAGESIZE);
+  std::ifstream started("/proc/" + std::to_string(process) + "/task/" + std::to_string(process) + "/children");
+  for (pid_t child = 0; started >> child;) bytes += resident_bytes(child);
+  return bytes;
 }
 
 std::set<pid_t> children() {

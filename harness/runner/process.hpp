@@ -13,7 +13,7 @@ namespace recrash {
 struct Command {
   std::vector<std::string> words;
   VariableChanges variables = {};
-  bool is_launcher = false;  // it starts the worker as a process of its own, whose RAM is then not watched
+  bool is_launcher = false;  // it starts the worker as a process of its own
 };
 
 struct ProcessLimits {

@@ -8,7 +8,9 @@ int weight(const Cell& cell) {
   if (cell.status == Status::skip) return 0;
   const bool worked = cell.verdict.outcome == Outcome::ok;
   if (cell.status == Status::pass) return worked ? 1 : 3;
-  const bool fault_stayed_away = worked && cell.impl == "original" && cell.expected != Outcome::ok;
+  const bool known_to_be_faulty =
+      cell.impl == "original" || (cell.impl != "fixed" && cell.expected != Outcome::rejected);
+  const bool fault_stayed_away = worked && known_to_be_faulty && cell.expected != Outcome::ok;
   return fault_stayed_away ? 2 : 4;
 }
 

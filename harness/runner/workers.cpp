@@ -13,9 +13,14 @@
 namespace recrash {
 namespace {
 
-Command command_for(const Path& program, const Job& job, const VariableChanges& variables) {
+Command command_for(const std::string& device, const Job& job, const VariableChanges& variables) {
   Command command{to_arguments(job), variables};
-  command.words.insert(command.words.begin(), program);
+  if (job.python.empty()) {
+    command.words.insert(command.words.begin(), installation::worker(device));
+  } else {
+    command.words.insert(command.words.begin(), {installation::worker("python"), device, job.python});
+    command.is_launcher = true;
+  }
   // Without its cache the allocator reports nothing, and the curve would be flat.
   if (job.mode == Job::Mode::plain) command.variables["PYTORCH_NO_CUDA_MEMORY_CACHING"] = std::nullopt;
   return command;
@@ -24,22 +29,21 @@ Command command_for(const Path& program, const Job& job, const VariableChanges& 
 }  // namespace
 
 GpuSearch find_gpus(const GivenGpus& given) {
-  const Path program = installation::worker("cuda");
-  if (!std::filesystem::exists(program)) return {{}, "this build has no cuda device"};
+  if (!std::filesystem::exists(installation::worker("cuda"))) return {{}, "this build has no cuda device"};
   const ProcessLimits limits{kDefaultTimeout, spare_memory()};
   const Execution probe =
-      read_execution(run_process(command_for(program, {Job::Mode::probe}, given.all()), limits, [](double) {}), limits);
+      read_execution(run_process(command_for("cuda", {Job::Mode::probe}, given.all()), limits, [](double) {}), limits);
   if (probe.verdict.outcome != Outcome::ok) return {{}, probe.verdict.message};
   return {probe.devices, probe.devices.empty() ? "CUDA sees no GPU" : ""};
 }
 
-Workers::Workers(Path program, double timeout, VariableChanges variables)
-    : program_(std::move(program)), timeout_(timeout), variables_(std::move(variables)) {}
+Workers::Workers(std::string device, double timeout, VariableChanges variables)
+    : device_(std::move(device)), timeout_(timeout), variables_(std::move(variables)) {}
 
-Workers Workers::on_host(double timeout) { return {installation::worker("host"), timeout, {}}; }
+Workers Workers::on_host(double timeout) { return {"host", timeout, {}}; }
 
 Workers Workers::on_gpu(double timeout, const GivenGpus& given, std::size_t index) {
-  return {installation::worker("cuda"), timeout, given.only(index)};
+  return {"cuda", timeout, given.only(index)};
 }
 
 void Workers::use_sanitizer(const Path& program, const Path& folder) {
@@ -49,14 +53,15 @@ void Workers::use_sanitizer(const Path& program, const Path& folder) {
 }
 
 Execution Workers::execute(const Job& job, const std::string& name, const Tick& tick) {
-  const Command command = command_for(program_, job, variables_);
+  const Command command = command_for(device_, job, variables_);
   const ProcessLimits limits{timeout_, spare_memory()};
-  if (job.mode != Job::Mode::sanitized) return read_execution(run_process(command, limits, tick), limits);
+  if (job.mode != Job::Mode::sanitized)
+    return read_execution(run_process(command, limits, tick), limits, job.python.empty());
 
   Path file = reports_ / fmt::format("{}-{}.xml", ++reports_made_, as_file_name(name));
   std::filesystem::remove(file);  // an earlier run's report must not speak for this one
   const ProcessResult process = run_process(under_sanitizer(sanitizer_, file, command), limits, tick);
-  Execution execution = read_execution(process, limits);
+  Execution execution = read_execution(process, limits, job.python.empty());
   std::ifstream saved(file, std::ios::binary);
   execution.verdict = sanitized_verdict(execution, {std::istreambuf_iterator<char>(saved), {}}, process.last_output);
   if (std::ofstream(file.replace_extension(".log")) << process.last_output << std::flush) execution.log = file;

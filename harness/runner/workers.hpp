@@ -25,13 +25,15 @@ class Workers {
   // Sanitized jobs then run under this program, and leave its reports in `folder`.
   void use_sanitizer(const Path& program, const Path& folder);
 
+  void set_timeout(double seconds) { timeout_ = seconds; }
+
   // `name` is for the sanitizer's files.
   Execution execute(const Job& job, const std::string& name, const Tick& tick);
 
  private:
-  Workers(Path program, double timeout, VariableChanges variables);
+  Workers(std::string device, double timeout, VariableChanges variables);
 
-  Path program_;
+  std::string device_;
   double timeout_;
   VariableChanges variables_;
   Path sanitizer_, reports_;

@@ -21,10 +21,13 @@ std::string environment_or(const char* name, const std::string& otherwise) {
 
 Path root() { return RECRASH_SOURCE_DIR; }
 
-Path worker(const std::string& device) {
-  return environment_or(device == "host" ? "RECRASH_HOST_WORKER" : "RECRASH_CUDA_WORKER",
-                        programs() / ("recrash-" + device + "-worker"));
+Path worker(const std::string& kind) {
+  Path own = programs() / ("recrash-" + kind + "-worker");
+  if (kind == "python") return own;
+  return environment_or(kind == "host" ? "RECRASH_HOST_WORKER" : "RECRASH_CUDA_WORKER", own);
 }
+
+Path guard_library() { return programs() / "librecrash_guard.so"; }
 
 Path ptxas_reports() { return environment_or("RECRASH_PTXAS_REPORTS", programs().parent_path() / "ptxas"); }
 

@@ -10,8 +10,9 @@ namespace recrash::installation {
 // The folder that holds cases/, fixtures/ and results/.
 Path root();
 
-// `device` is host or cuda. RECRASH_HOST_WORKER and RECRASH_CUDA_WORKER name another program, for tests.
-Path worker(const std::string& device);
+// `kind` is host, cuda or python. RECRASH_HOST_WORKER and RECRASH_CUDA_WORKER name another program, for tests.
+Path worker(const std::string& kind);
+Path guard_library();
 Path ptxas_reports();
 // Empty if the build found no nvcc.
 Path nvcc_folder();

@@ -29,6 +29,7 @@ struct Job {
   std::string impl = {};
   std::string original = {};  // which of the op's originals
   int64_t available = 0;
+  std::string python = {};  // only for a user's implementation, whose worker is told it first
 };
 
 std::vector<std::string> to_arguments(const Job& job);

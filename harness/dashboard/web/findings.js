@@ -94,7 +94,7 @@ function showFindings() {
   byId("findings").append(...sections.filter(Boolean));
 
   // These are the news only where there is no other.
-  const expected = findingsWhere((cell) => cell.status === "pass" && cell.outcome !== "ok" && cell.impl === "original");
+  const expected = findingsWhere((cell) => cell.status === "pass" && cell.outcome !== "ok" && cell.impl !== "fixed");
   const place = status === "pass" && DATA.runs.length === 1 ? "findings" : "later-findings";
   if (!DATA.comparison) byId(place).append(section("Faults shown, as expected", expected, findingCard) ?? "");
 }

@@ -37,4 +37,18 @@ std::optional<Verdict> verdict_for_message(const std::string& message) {
   return std::nullopt;
 }
 
+std::optional<Verdict> verdict_for_python_error(const std::string& message) {
+  const auto says = [&](const char* text) { return message.find(text) != std::string::npos; };
+#define RECRASH_VERDICT_IF_NAMED(name, number, outcome) \
+  if (says("cudaError" #name) && Outcome::outcome != Outcome::skipped) return Verdict{Outcome::outcome, message}
+  RECRASH_EACH_CUDA_ERROR(RECRASH_VERDICT_IF_NAMED);
+  if (says("an illegal memory access") || says("misaligned address")) return Verdict{Outcome::illegal_access, message};
+  if (says("invalid configuration argument") || says("CUDA error: invalid argument") || says("no kernel image") ||
+      says("invalid device function") || says("too many resources requested for launch")) {
+    return Verdict{Outcome::launch_error, message};
+  }
+  if (says("the launch timed out")) return Verdict{Outcome::timeout, message};
+  return verdict_for_message(message);
+}
+
 }  // namespace recrash::cuda

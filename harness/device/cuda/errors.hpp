@@ -45,4 +45,7 @@ Verdict verdict_for_opening(int code, const std::string& text);
 // For a failure that left no error pending, such as cuBLAS finding no memory: its message is all there is.
 std::optional<Verdict> verdict_for_message(const std::string& message);
 
+// For an exception in a user's Python, which may carry any of CUDA's errors, by its description or its name.
+std::optional<Verdict> verdict_for_python_error(const std::string& message);
+
 }  // namespace recrash::cuda

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import torch
 
+_COPY = f"To capture a crash, you need only a copy of {Path(__file__).with_name('capture.py')}."
+
 
 def path() -> Path:
     """The build that this CPU can run. PyTorch's ATEN_CPU_CAPABILITY, as avx2 or default, picks a plainer one."""
@@ -14,8 +16,12 @@ def path() -> Path:
 def load() -> None:
     library = path()
     if not library.exists():
-        raise ImportError(f"{library} is missing. Import recrash from a build's python/ folder, as ci/env does.")
+        raise ImportError(
+            f"{library} is missing. Import recrash from a build's python/ folder, as ci/env does. {_COPY}"
+        )
     built_for = library.with_name("torch_version.txt").read_text().strip()
     if torch.__version__.split(".")[:2] != built_for.split("."):
-        raise ImportError(f"{library} was built for PyTorch {built_for}, but this is {torch.__version__}. Rebuild it.")
+        raise ImportError(
+            f"{library} was built for PyTorch {built_for}, but this is {torch.__version__}. Rebuild it. {_COPY}"
+        )
     torch.ops.load_library(str(library))

@@ -16,6 +16,7 @@ import contextlib
 import ctypes
 import fcntl
 import functools
+import importlib
 import inspect
 import itertools
 import json
@@ -64,6 +65,7 @@ _MOST_NODES = 256  # of one call's autograd graph
 # PyTorch is imported by the script, which may set variables first.
 torch: Any = None
 _said: set[str] = set()
+_active: Capture | None = None
 
 
 def _say(text: str) -> None:
@@ -598,6 +600,7 @@ class _ThisThread(threading.local):
 
 
 _thread = _ThisThread()
+_targets: list[_Target] = []  # wrappers hold a number, since torch.compile cannot follow a closure that holds one
 
 
 class _Target:
@@ -605,6 +608,8 @@ class _Target:
 
     def __init__(self, name: str, function: Any, is_autograd_function: bool = False, skip: int = 0) -> None:
         self.name, self.is_autograd_function = name, is_autograd_function
+        self.number = len(_targets)
+        _targets.append(self)
         self.watched_by: Capture | None = None
         self.from_ready_list = True
         try:
@@ -633,12 +638,14 @@ class _Target:
 
 
 def _wrap(target: _Target, function: Callable[..., Any]) -> Callable[..., Any]:
+    number = target.number
+
     def watched(*arguments: Any, **keywords: Any) -> Any:
-        call = None if _is_compiling() else target.new_call()
+        call = None if _is_compiling() else _targets[number].new_call()
         if call is None:
             return function(*arguments, **keywords)
         call.begin(arguments, keywords, torch.is_grad_enabled())
-        result = target.run(call, function, arguments, keywords)
+        result = call.target.run(call, function, arguments, keywords)
         call.end(result)
         return result
 
@@ -679,14 +686,15 @@ def _watch_autograd_function(owner: Any, name: str) -> _Target:
     setup = getattr(owner, "setup_context", None)
     has_context = setup is getattr(torch.autograd.Function, "setup_context", None)
     target = _Target(name, forward, is_autograd_function=True, skip=int(has_context))
+    number = target.number
 
     @functools.wraps(forward)
     def watched_forward(*arguments: Any, **keywords: Any) -> Any:
-        call = None if _is_compiling() else target.new_call()
+        call = None if _is_compiling() else _targets[number].new_call()
         if call is None:
             return forward(*arguments, **keywords)
         call.begin(arguments[has_context:], keywords, True)
-        result = target.run(call, forward, arguments, keywords)
+        result = call.target.run(call, forward, arguments, keywords)
         call.end(result)
         if has_context:
             with contextlib.suppress(AttributeError):  # forward was called by hand, with no context
@@ -703,11 +711,11 @@ def _watch_autograd_function(owner: Any, name: str) -> _Target:
     @functools.wraps(backward)
     def watched_backward(context: Any, *gradients: Any) -> Any:
         call = None if _is_compiling() else getattr(context, "_recrash_call", None)
-        if call is None or call.target is not target:
+        if call is None or call.target.number != number:
             return backward(context, *gradients)
         given = {index: each for index, each in enumerate(gradients) if isinstance(each, torch.Tensor)}
         call.begin_backward(given, len(gradients), False)
-        result = target.run(call, backward, (context, *gradients), {})
+        result = call.target.run(call, backward, (context, *gradients), {})
         call.end_backward()
         return result
 
@@ -734,7 +742,13 @@ class _Proxy:
         return getattr(self.__wrapped__, name)
 
     def __reduce__(self) -> Any:
-        return operator.getitem, ([self.__wrapped__], 0)  # a checkpoint holds the function itself
+        module, path = self._recrash_target.name.split(":")
+        return operator.attrgetter(path), (_ModuleByName(module),)  # so that a checkpoint loads without this file
+
+
+class _ModuleByName(str):
+    def __reduce__(self) -> Any:
+        return importlib.import_module, (str(self),)
 
 
 def _defined_as(thing: Any, otherwise: str) -> str:
@@ -896,8 +910,6 @@ def _functions_in(module: Any) -> Iterator[str]:
 
 
 # Starting
-
-_active: Capture | None = None
 
 
 class _StartInChild:

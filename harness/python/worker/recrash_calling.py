@@ -1,0 +1,162 @@
+"""Fits a fixture's arguments to a function's parameters, calls it, and names its results."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+from typing import Any, Iterator
+
+import torch
+
+Parameter = inspect.Parameter
+
+
+class MisfitError(Exception):
+    """The function cannot take the fixture's arguments."""
+
+
+def _decode(value: Any, tensors: dict[str, torch.Tensor]) -> Any:
+    if isinstance(value, list):
+        return [_decode(item, tensors) for item in value]
+    if not isinstance(value, dict):
+        return value
+    ((tag, inner),) = value.items()
+    if tag == "tensor":
+        return tensors[inner]
+    if tag == "dict":
+        return {key: _decode(item, tensors) for key, item in inner.items()}
+    if tag == "tuple":
+        return tuple(_decode(inner, tensors))
+    if tag == "dtype":
+        dtype = getattr(torch, inner, None)
+        return dtype if isinstance(dtype, torch.dtype) else None
+    if tag == "device":
+        return torch.device(inner if torch.cuda.is_available() else "cpu")
+    return float(inner) if tag == "float" else tuple(inner) if tag == "plain_tuple" else inner
+
+
+def _signature_of(function: Any) -> inspect.Signature | None:
+    owner = getattr(function, "__self__", None)
+    skip = 0
+    if isinstance(owner, type) and issubclass(owner, torch.autograd.Function):
+        function = owner.forward
+        skip = getattr(owner, "setup_context", None) is getattr(torch.autograd.Function, "setup_context", None)
+    elif isinstance(function, torch.nn.Module):
+        function = function.forward
+    try:
+        signature = inspect.signature(function)
+    except (TypeError, ValueError):
+        return None
+    return signature.replace(parameters=list(signature.parameters.values())[skip:])
+
+
+def _tensors_in(result: Any) -> Iterator[torch.Tensor]:
+    if isinstance(result, (list, tuple, dict)):
+        for item in result.values() if isinstance(result, dict) else result:
+            yield from _tensors_in(item)
+    elif isinstance(result, torch.Tensor):
+        yield result
+    elif type(result).__module__ == "numpy":
+        yield torch.as_tensor(result.copy())
+
+
+class Call:
+    def __init__(self, function: Any, order: dict[str, Any]) -> None:
+        is_class = isinstance(function, type) and issubclass(function, torch.autograd.Function)
+        self.function = function.apply if is_class else function
+        self.order = order
+        self.gradients = order["gradients"]
+        self.positional: list[Any] = []
+        self.keywords: dict[str, Any] = {}
+        signature = _signature_of(self.function)
+        arguments = order["arguments"]
+        if signature is None or not order["by_name"] or self._takes_any_number(signature):
+            self._in_order(arguments)
+        else:
+            self._by_name(arguments, list(signature.parameters.values()))
+        if signature is not None:
+            try:
+                signature.bind(*self.positional, **self.keywords)
+            except TypeError as error:
+                raise self._misfit(str(error)) from None
+
+    @staticmethod
+    def _takes_any_number(signature: inspect.Signature) -> bool:
+        return any(each.kind is Parameter.VAR_POSITIONAL for each in signature.parameters.values())
+
+    def _misfit(self, why: str) -> MisfitError:
+        takes = getattr(_signature_of(self.function), "parameters", ())
+        given = ", ".join(argument["name"] for argument in self.order["arguments"])
+        return MisfitError(f"{self.order['function']}({', '.join(takes)}) cannot be called with ({given}): {why}")
+
+    def _in_order(self, arguments: list[dict[str, Any]]) -> None:
+        self.keywords = {each["name"]: each["value"] for each in arguments if each["name"] in self.order["keywords"]}
+        rest = [each for each in arguments if each["name"] not in self.keywords]
+        while rest and rest[-1]["spare"] and rest[-1]["value"] is None:
+            rest.pop()
+        self.positional = [each["value"] for each in rest]
+
+    def _by_name(self, arguments: list[dict[str, Any]], parameters: list[Parameter]) -> None:
+        """What has no namesake is paired off in order."""
+        named = [each for each in parameters if each.kind is not Parameter.VAR_KEYWORD]
+        values, left = {}, list(arguments)
+        if self.gradients == ["grad_output"] and any(each.name == "grad_output" for each in named):
+            values["grad_output"], self.gradients = {"tensor": "grad_output"}, []  # it is the backward pass itself
+        for parameter in named:
+            found = [each for each in left if parameter.name in (each["name"], *each["other_names"])]
+            if found:
+                left.remove(found[0])
+                values[parameter.name] = found[0]["value"]
+            elif parameter.name in self.order["offers"]:
+                values[parameter.name] = self.order["offers"][parameter.name]
+        if "subm" in values:
+            left = [each for each in left if each["name"] != "mode"]
+        unnamed = [each for each in named if each.name not in values and each.kind is not Parameter.KEYWORD_ONLY]
+        for parameter, argument in zip(unnamed, left.copy()):
+            if parameter.default is Parameter.empty or not argument["spare"]:
+                left.remove(argument)
+                values[parameter.name] = argument["value"]
+        self.keywords = {each["name"]: each["value"] for each in left if not each["spare"]}
+        for parameter in named:
+            value = values.get(parameter.name)
+            if value is None and parameter.default is not Parameter.empty:
+                value = {"plain": parameter.default}
+            elif parameter.name not in values:
+                raise self._misfit(f"nothing stands for {parameter.name}")
+            if parameter.kind is Parameter.KEYWORD_ONLY:
+                self.keywords[parameter.name] = value
+            else:
+                self.positional.append(value)  # an autograd Function takes no keywords
+
+    def run(self, inputs: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+        varied = self.order["requires_grad"] if self.gradients else []
+        for name in varied:
+            inputs[name].requires_grad_()
+        with contextlib.ExitStack() as settings:
+            if self.order["autocast"] in ("float16", "bfloat16"):
+                settings.enter_context(
+                    torch.autocast(self.order["device"], dtype=getattr(torch, self.order["autocast"]))
+                )
+            keywords = {name: _decode(value, inputs) for name, value in self.keywords.items()}
+            result = self.function(*_decode(self.positional, inputs), **keywords)
+        outputs = list(_tensors_in(result))
+        if self.gradients:
+            return self._backward(outputs, inputs, varied)
+        names = self.order["results"]
+        if names is None:
+            names = ["output"] if len(outputs) == 1 else [f"output{index}" for index in range(len(outputs))]
+        elif isinstance(result, dict) and set(names) <= set(result):
+            outputs = list(_tensors_in([result[name] for name in names]))
+        return dict(zip(names, outputs))
+
+    def _backward(
+        self, outputs: list[torch.Tensor], inputs: dict[str, torch.Tensor], varied: list[str]
+    ) -> dict[str, torch.Tensor]:
+        pairs = [
+            (output, inputs[name]) for output, name in zip(outputs, self.gradients) if name and output.requires_grad
+        ]
+        if not pairs:
+            raise RuntimeError("the fixture is of a backward pass, but no result of the function has a gradient")
+        torch.autograd.backward([output for output, _ in pairs], [gradient for _, gradient in pairs])
+        gradients = {f"grad_{name}": inputs[name].grad for name in varied}
+        return {name: gradient for name, gradient in gradients.items() if gradient is not None}

@@ -1,0 +1,108 @@
+"""Watches a device's memory while the inputs load and the op runs."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import threading
+from typing import Callable, ContextManager, Iterator
+
+import torch
+
+_LEAST_DRIVER_RESERVATION = 2**20
+
+
+def synchronize(device: str) -> None:
+    if device == "cuda":
+        torch.cuda.synchronize()
+
+
+def watch(device: str, available: int | None, events: int, say: Callable[..., None]) -> ContextManager[None]:
+    """`available` is the memory to leave on a GPU, or None if this execution only looks for faults."""
+    if device == "cpu":
+        return _guarded(events, say)
+    return _unmeasured(say) if available is None else _measured(available, say)
+
+
+@contextlib.contextmanager
+def _guarded(events: int, say: Callable[..., None]) -> Iterator[None]:
+    with open("/proc/self/maps") as maps:
+        spans = [line.split()[0].split("-") for line in maps if "/libc10.so" in line]
+    guard = ctypes.CDLL(None)
+    say("loading")
+    if spans and hasattr(guard, "recrash_guard_start"):
+        guard.recrash_guard_start.restype = ctypes.c_bool
+        first, last = ctypes.c_size_t(int(spans[0][0], 16)), ctypes.c_size_t(int(spans[-1][1], 16))
+        if guard.recrash_guard_start(events, first, last):
+            say("note", "memory is modelled from what the op's CPU code allocates; its CUDA code may differ")
+            try:
+                yield
+            finally:
+                guard.recrash_guard_stop()
+            return
+    say("note", "tensors were neither guarded nor counted, because the guard could not be set up in this Python")
+    yield
+
+
+@contextlib.contextmanager
+def _unmeasured(say: Callable[..., None]) -> Iterator[None]:
+    say("loading")
+    yield
+
+
+class _Driver:
+    """CUDA's own library, for memory outside PyTorch's pool."""
+
+    def __init__(self) -> None:
+        torch.cuda.synchronize()  # which makes the context
+        self._library = ctypes.CDLL("libcuda.so.1")
+
+    def free_bytes(self) -> int:
+        free, total = ctypes.c_size_t(), ctypes.c_size_t()
+        self._library.cuMemGetInfo_v2(ctypes.byref(free), ctypes.byref(total))
+        return free.value
+
+    def hold(self, count: int) -> None:
+        if self._library.cuMemAlloc_v2(ctypes.byref(ctypes.c_uint64()), ctypes.c_size_t(count)) != 0:
+            raise RuntimeError(f"the {count} bytes above the limit could not be held")
+
+
+@contextlib.contextmanager
+def _measured(available: int, say: Callable[..., None]) -> Iterator[None]:
+    driver = _Driver()
+    surplus = driver.free_bytes() - max(available, 0)
+    if surplus > 0:
+        driver.hold(surplus - surplus % 2**21 or surplus)
+    outside_the_pool = driver.free_bytes() + torch.cuda.memory_reserved()
+    torch.cuda.reset_peak_memory_stats()
+    stop = threading.Event()
+    peak = [0, 0]
+
+    def sample(driver_reserved: int = 0) -> None:
+        """A peak between two samples is put at the later one."""
+        figures = torch.cuda.memory_stats()
+        now, highest = (
+            [figures[f"{kind}_bytes.all.{when}"] for kind in ("allocated", "reserved")] for when in ("current", "peak")
+        )
+        if highest != peak:
+            peak[:] = highest
+            say("measurement", [*highest, driver_reserved])
+        say("measurement", [*now, driver_reserved])
+
+    def keep_sampling() -> None:
+        while not stop.wait(0.005):
+            sample()
+
+    say("loading")
+    say("note", "a user's op has no guard pages on a GPU, so only --sanitizer sees a stray access that does not fault")
+    sample()
+    sampler = threading.Thread(target=keep_sampling, daemon=True)
+    sampler.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        sampler.join()
+        free = driver.free_bytes()  # 0 if the device has failed
+        taken = outside_the_pool - free - torch.cuda.memory_reserved() if free else 0
+        sample(taken if taken >= _LEAST_DRIVER_RESERVATION else 0)

@@ -1,0 +1,133 @@
+#include "harness/users_op/listener.hpp"
+
+#include <cxxabi.h>
+
+#include <sstream>
+
+#include "harness/device/cuda/errors.hpp"
+#include "harness/support/bad_input.hpp"
+#include "harness/support/text.hpp"
+#include "harness/users_op/guard.hpp"
+#include "harness/worker/report.hpp"
+
+namespace recrash {
+namespace {
+
+std::string function_name(const std::string& symbol) {
+  const std::unique_ptr<char, void (*)(void*)> whole(abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr),
+                                                     std::free);
+  std::string name = whole ? whole.get() : symbol;
+  name = name.substr(0, name.find_first_of("<(", 1));
+  return name.substr(name.find_last_of(": ") + 1);
+}
+
+Verdict stray_access(const Fault& fault, const std::string& who) {
+  Fault named = fault;
+  named.kernel = who;
+  return {Outcome::illegal_access, illegal_access(named).message, fault};
+}
+
+}  // namespace
+
+void Listener::hear(const std::string& line) {
+  std::istringstream words(line);
+  std::string what;
+  double time = 0;
+  std::uint64_t address = 0;
+  std::uint64_t number = 0;
+  if (!(words >> what >> time >> address >> number)) return;  // cut short by its death
+  std::string text;
+  std::getline(words >> std::ws, text);
+  if (what == "loading") {
+    start_ = time;
+    restart_clock();
+  }
+  const double seconds = time - start_.value_or(time);
+  const auto bounded = static_cast<int64_t>(std::min<std::uint64_t>(number, kLargestSize));
+  if (hear_guard(what, seconds, address, bounded, text)) return;
+  const Json said = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (!said.is_discarded()) hear_python(what, seconds, address, said);
+}
+
+bool Listener::hear_guard(const std::string& what, double seconds, std::uint64_t address, int64_t number,
+                          const std::string& text) {
+  const auto fail = [&](const Verdict& verdict) { failure_ = failure_.value_or(verdict); };
+  if (what == "allocation" || what == "too_large") {
+    buffers_.insert_or_assign(address / guard::kSlotBytes, Buffer{address, next_id_, number});
+    report(Allocation{seconds, next_id_++, number, started_ ? "the user's op" : ""});
+    if (what == "allocation") return true;
+    buffers_.erase(0);
+    fail({Outcome::skipped, fmt::format("a buffer of {} is over the host device's limit of {}", format_size(number),
+                                        format_size(guard::kLargestBuffer))});
+  } else if (const auto held = buffers_.find(address / guard::kSlotBytes);
+             what == "release" && held != buffers_.end()) {
+    held->second.freed = true;
+    report(Release{seconds, held->second.id});
+  } else if (what == "unguarded") {
+    if (!std::exchange(said_unguarded_, true))
+      report(Note{fmt::format("past {} tensors at once, the rest were neither guarded nor counted", guard::kSlots)});
+  } else if (what == "overwritten") {
+    fail(stray_access(fault_at(address, true), "the op"));
+  } else if (what.starts_with("stray_in_")) {
+    Fault fault = fault_at(address, number != 0);
+    if (what == "stray_in_function") fault.kernel = function_name(text);
+    const std::string file = Path(text).filename();
+    fail(stray_access(fault, fault.kernel.value_or(file.empty() ? "the op" : "code in " + file)));
+  } else {
+    return false;
+  }
+  return true;
+}
+
+void Listener::hear_python(const std::string& what, double seconds, std::uint64_t address, const Json& said) {
+  if (what == "unusable") throw BadInput("{}", said.get<std::string>());
+  if (what == "unavailable") finish(unavailable(said));
+  if (what == "torch") report(DeviceOpened{said});
+  if (what == "note") report(Note{said});
+  if (what == "measurement") report(Measurement{seconds, said.at(0), said.at(1), said.at(2)});
+  if (what == "returned") report(OpReturned{seconds});
+  if (what == "results") results_.emplace(said);
+  if (what == "raised" && !failure_) failure_ = verdict_for_exception(said);
+  if (what == "started") {
+    started_ = true;
+    report(OpStarted{seconds});
+  }
+  if (what == "named") {
+    report(BufferNamed{address, said});
+    if (const auto held = buffers_.find(address / guard::kSlotBytes); held != buffers_.end()) held->second.name = said;
+  }
+}
+
+Fault Listener::fault_at(std::uint64_t address, bool write) const {
+  Fault fault{.access = write ? "write" : "read"};
+  const auto held = buffers_.find(address / guard::kSlotBytes);
+  if (held == buffers_.end()) return fault;
+  const Buffer& buffer = held->second;
+  fault.buffer = buffer.name.empty() ? "a tensor that the op made" : buffer.name;
+  fault.buffer_bytes = buffer.bytes;
+  fault.byte_offset = static_cast<int64_t>(address - buffer.address);
+  if (buffer.freed) fault.cause = "the buffer had been freed";
+  return fault;
+}
+
+// Only an error from the op itself is a refusal of its input.
+Verdict Listener::verdict_for_exception(const Json& error) const {
+  const std::string message = error.at("message");
+  if (message.starts_with("MemoryError") || message.find("DefaultCPUAllocator") != std::string::npos)
+    return {Outcome::crashed, kOutOfRam};
+  Verdict verdict = cuda::verdict_for_python_error(message).value_or(
+      Verdict{error.at("in_op") ? Outcome::rejected : Outcome::crashed, message});
+  if (!error.at("source").is_null() && verdict.outcome != Outcome::hardware_fault)
+    verdict.fault = Fault{.source = error.at("source").get<std::string>()};
+  if (!on_gpu_ && verdict.outcome == Outcome::rejected && lower_case(message).find("cuda") != std::string::npos)
+    report(Note{"on the host the op is given CPU tensors; one that has only CUDA kernels needs --device cuda"});
+  return verdict;
+}
+
+std::optional<Verdict> Listener::failure(const std::optional<std::string>& source) const {
+  std::optional<Verdict> verdict = failure_;
+  if (verdict && verdict->fault && !verdict->fault->source) verdict->fault->source = source;
+  return verdict;
+}
+
+}  // namespace recrash

@@ -1,0 +1,158 @@
+// The worker for a user's implementation. It starts their Python, passes on what happens there, and judges the results.
+// usage: recrash-python-worker host|cuda PYTHON, and then any worker's arguments
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstring>
+#include <iostream>
+
+#include "harness/judge/judge.hpp"
+#include "harness/runner/process.hpp"
+#include "harness/support/bad_input.hpp"
+#include "harness/support/installation.hpp"
+#include "harness/support/text.hpp"
+#include "harness/users_op/listener.hpp"
+#include "harness/users_op/order.hpp"
+#include "harness/worker/report.hpp"
+
+namespace recrash {
+namespace {
+
+Path scripts() { return installation::root() / "harness/python/worker"; }
+
+VariableChanges variables_for(const Job& job, bool on_gpu) {
+  VariableChanges variables{{kEventPathVariable, std::nullopt}};
+  if (!on_gpu) {
+    // By descriptor, since LD_PRELOAD cannot hold a path with a space.
+    const int library = open(installation::guard_library().c_str(), O_RDONLY);
+    variables["LD_PRELOAD"] = fmt::format("/proc/self/fd/{} {}", library, inherited_variables()["LD_PRELOAD"]);
+    variables["CUDA_VISIBLE_DEVICES"] = "";
+  } else if (job.mode != Job::Mode::plain) {
+    variables["CUDA_LAUNCH_BLOCKING"] = "1";
+    variables["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1";
+  }
+  return variables;
+}
+
+pid_t start(const Command& command) {
+  const pid_t parent = getpid();
+  const pid_t child = fork();
+  if (child < 0) throw std::system_error(errno, std::generic_category(), "fork");
+  if (child > 0) return child;
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() == parent) become(command);
+  _exit(127);
+}
+
+// Returns the status that it ended with. Processes that it started may keep the pipe open.
+int listen_until_it_ends(pid_t python, int pipe, Listener& listener) {
+  std::string heard;
+  std::array<char, 64_KiB> buffer{};
+  int status = 0;
+  for (bool running = true;;) {
+    pollfd waiting{pipe, POLLIN, 0};
+    if (poll(&waiting, 1, running ? 10 : 0) > 0) {
+      heard.append(buffer.data(), std::max<ssize_t>(read(pipe, buffer.data(), buffer.size()), 0));
+      const std::size_t whole = heard.rfind('\n') + 1;
+      for (const std::string_view line : split(std::string_view(heard).substr(0, whole), '\n'))
+        listener.hear(std::string(line));
+      heard.erase(0, whole);
+    } else if (running) {
+      running = waitpid(python, &status, WNOHANG) == 0;
+    } else {
+      return status;
+    }
+  }
+}
+
+// The innermost line in faulthandler's report that is neither PyTorch's nor ours.
+std::optional<std::string> source_in(const std::string& traceback) {
+  const std::size_t current = traceback.find("Current thread");
+  for (const std::string_view line :
+       split(std::string_view(traceback).substr(current == std::string::npos ? 0 : current), '\n')) {
+    const std::size_t quote = line.rfind("\", line ");
+    if (!line.starts_with("  File \"") || quote == std::string_view::npos) continue;
+    const std::string_view file = line.substr(8, quote - 8);
+    if (file.starts_with(scripts().string()) || file.ends_with("runpy>") || file.ends_with("/runpy.py")) break;
+    if (file.find("/torch/") == std::string_view::npos && file.find("/ctypes/") == std::string_view::npos)
+      return fmt::format("{}:{}", file, split(line.substr(quote + 8), ' ').front());
+  }
+  return std::nullopt;
+}
+
+// The parent then tells of it as of any worker's death, with the last words.
+[[noreturn]] void end_as_python_did(int status) {
+  if (WIFSIGNALED(status)) {
+    std::signal(WTERMSIG(status), SIG_DFL);
+    raise(WTERMSIG(status));
+  }
+  _exit(WEXITSTATUS(status));
+}
+
+Arrays read_results(const Json& results, const SharedFile& file) {
+  const std::shared_ptr<std::byte> data = file.map(file.size());
+  Arrays arrays;
+  for (const auto& [name, about] : results.items()) {
+    const std::shared_ptr<std::byte> own(data, data.get() + about.at("place").get<int64_t>());
+    arrays.emplace(name, Array(dtype_named(about.at("dtype").get<std::string>()).value(), about.at("shape"), own));
+  }
+  return arrays;
+}
+
+Verdict replay(const Job& job, bool on_gpu) {
+  const Fixture fixture = Fixture::open(job.fixture);
+  const SharedFile inputs;
+  const SharedFile results;
+  const SharedFile traceback;
+  const SharedFile orders;
+  std::array<int, 2> pipe_ends{};
+  if (pipe(pipe_ends.data()) != 0) throw std::system_error(errno, std::generic_category(), "pipe");
+  Json order = order_for(fixture, inputs);
+  order.update(
+      {{"function", job.impl.substr(3)},
+       {"device", on_gpu ? "cuda" : "cpu"},
+       {"available", job.mode == Job::Mode::plain ? Json(job.available) : Json()},
+       {"files",
+        {{"inputs", inputs.descriptor()}, {"results", results.descriptor()}, {"traceback", traceback.descriptor()}}}});
+  const std::string text = dump(order);
+  std::memcpy(orders.map(std::ssize(text)).get(), text.data(), text.size());
+
+  Listener listener(on_gpu);
+  const pid_t python =
+      start({{job.python, scripts(), std::to_string(orders.descriptor()), std::to_string(pipe_ends[1])},
+             variables_for(job, on_gpu)});
+  const int status = listen_until_it_ends(python, pipe_ends[0], listener);
+  const std::optional<std::string> source = source_in(traceback.text());
+  if (const std::optional<Verdict> failure = listener.failure(source)) return *failure;
+  if (!listener.results()) {
+    if (!listener.began()) report(BadFixture{fmt::format("{} ended before it had loaded {}", job.python, job.impl)});
+    if (source) report(Note{"Python was at " + *source});
+    end_as_python_did(status);
+  }
+  return judge_users_results(fixture, read_results(*listener.results(), results));
+}
+
+}  // namespace
+}  // namespace recrash
+
+int main(int argc, char** argv) try {
+  using namespace recrash;
+  const std::vector<std::string> words(argv + 1, argv + argc);
+  Job job = job_from({words.begin() + std::min(argc - 1, 2), words.end()});
+  job.python = words[1];
+  try {
+    finish(replay(job, words[0] == "cuda"));
+  } catch (const BadInput& error) {
+    report(BadFixture{error.what()});
+    finish({Outcome::skipped, error.what()});
+  } catch (const std::bad_alloc&) {
+    finish({Outcome::crashed, kOutOfRam});
+  }
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 2;
+}
