@@ -97,7 +97,8 @@ add_dependencies(programs recrash-make-fixtures)
 
 recrash_test(harness_test LIBRARIES fixture_makers recrash_analysis SOURCES device/cuda/errors_test.cpp fixture/make/lidar_test.cpp
   fixture/make/scenarios_test.cpp judge/judge_test.cpp memory/memory_test.cpp memory/ptxas_test.cpp
-  fit/fit_test.cpp gpus/given_test.cpp runner/runner_test.cpp sanitizer/report_test.cpp support/support_test.cpp)
+  fit/fit_test.cpp gpus/given_test.cpp runner/runner_test.cpp sanitizer/report_test.cpp shrink/search_test.cpp
+  support/support_test.cpp)
 # These read the same few large headers, which unity builds do once a batch.
 set_target_properties(recrash_harness recrash_analysis recrash recrash-python-worker harness_test PROPERTIES UNITY_BUILD ON
   UNITY_BUILD_BATCH_SIZE 12)

@@ -45,7 +45,7 @@ Json numpy_value(const std::string& type, const Shape& shape, bool fortran_order
     const Shape reversed(shape.rbegin(), shape.rend());
     check_layout(DType::uint8, shape, {});
     const Shape strides = dense_strides(reversed);
-    tensor.layout.strides.assign(strides.rbegin(), strides.rend());
+    tensor.stored = {Shape(strides.rbegin(), strides.rend())};
   }
   if (!shape.empty()) return saved.add(std::move(tensor));
   const Array one = tensor.read();  // NumPy saves every plain number as an array

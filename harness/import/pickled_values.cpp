@@ -8,6 +8,19 @@ namespace {
 
 constexpr std::size_t kLongestText = 1024;
 
+void transpose(SavedTensor& tensor, const Shape& order) {
+  check_layout(DType::uint8, tensor.shape, {});
+  const Shape shape = std::exchange(tensor.shape, {});
+  const Shape strides = dense_strides(shape);
+  tensor.stored.emplace();
+  for (const int64_t axis : order) {
+    if (order.size() != shape.size() || axis < 0 || axis >= std::ssize(shape) || std::ranges::count(order, axis) > 1)
+      throw BadInput("is damaged: an array of {} has the order {}", to_text(shape), to_text(order));
+    tensor.shape.push_back(shape[axis]);
+    tensor.stored->strides.push_back(strides[axis]);
+  }
+}
+
 class PickledValues {
  public:
   PickledValues(const StorageLookup& storages, Saved& saved) : storages_(storages), saved_(saved) {}
@@ -83,8 +96,12 @@ class PickledValues {
     if (name == "torch.device") return {{"device", value_of(arguments[0])}};
     if (name.starts_with("numpy.")) {
       if (name.ends_with(".scalar")) return array(arguments[0], {}, false, arguments[1]);
-      if (name.ends_with("._frombuffer"))
-        return array(arguments[1], arguments[2].as_integers(), arguments[3].data.text() == "F", arguments[0]);
+      if (name.ends_with("._frombuffer")) {
+        Json value = array(arguments[1], arguments[2].as_integers(), arguments[3].data.text() == "F", arguments[0]);
+        if (arguments[3].data.text() == "K" && is_tagged(value, "tensor"))
+          transpose(saved_.tensors.back(), arguments[4].as_integers());
+        return value;
+      }
       if (name.ends_with("._reconstruct") && node.state != nullptr) {
         const PickleNode& state = *node.state;
         return array(state[2], state[1].as_integers(), state[3].as_integer() != 0, state[4]);

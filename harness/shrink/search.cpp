@@ -96,6 +96,15 @@ void Search::cut_end(std::size_t axis, std::size_t pinned) {
   }
 }
 
+// Of many places, few of which are needed, one of these is all but sure not to be.
+bool Search::can_spare_some(std::size_t axis) {
+  return std::ranges::any_of(std::array{1, 2, 3}, [&](int64_t quarter) {
+    Places places = best_.kept[axis];
+    places.erase(places.begin() + std::ssize(places) * quarter / 4);
+    return keeps_fault(axis, places);
+  });
+}
+
 void Search::cut_axis(std::size_t axis) {
   const auto kept = [&]() -> const Places& { return best_.kept[axis]; };
   const bool any_places = !plan_.axes[axis].only_from_the_end;
@@ -107,8 +116,10 @@ void Search::cut_axis(std::size_t axis) {
     if (!keeps_fault(axis, {kept().begin(), middle}) && !(any_places && keeps_fault(axis, second))) break;
   }
   // Each bisection ends on a place that is needed, which is then held on to.
-  for (std::size_t pinned = 0; pinned < kept().size() && pinned <= (any_places ? kMostPinned : 0); ++pinned)
+  for (std::size_t pinned = 0; pinned < kept().size() && pinned <= (any_places ? kMostPinned : 0); ++pinned) {
+    if (pinned == 1 && kept().size() > 2 * kMostPinned && !can_spare_some(axis)) return;
     cut_end(axis, pinned);
+  }
 }
 
 void Search::run(const std::function<void(std::size_t axis)>& improved) {

@@ -30,6 +30,7 @@ class Search {
  private:
   Trial tried(const Cut& cut);
   bool keeps_fault(std::size_t axis, Places places);
+  bool can_spare_some(std::size_t axis);
   void cut_axis(std::size_t axis);
   void cut_end(std::size_t axis, std::size_t pinned);
 

@@ -40,6 +40,7 @@ TEST(Text, StaysText) {
   EXPECT_EQ(shell_word("a/b-c.h5"), "a/b-c.h5");
   EXPECT_EQ(shell_word("it's $(x)"), "'it'\\''s $(x)'");
   EXPECT_EQ(printable("a\x1b[2J\n"), "a\\x1b[2J\\x0a");
+  EXPECT_EQ(printable("é点\xd4z\xe7\x82"), "é点\\xd4z\\xe7\\x82");
   EXPECT_EQ(aligned({{"é", "1"}, {"ab", "2"}}), "é   1\nab  2\n");
 }
 

@@ -30,6 +30,21 @@ std::pair<std::size_t, std::size_t> distance(const std::string& typed, const std
   return {to_part, last_row(start).back()};
 }
 
+// Of the UTF-8 character that starts the text; 0 if none does.
+std::size_t character_length(std::string_view text) {
+  const auto byte = [&](std::size_t at) { return at < text.size() ? static_cast<unsigned char>(text[at]) : 0; };
+  const int lead = byte(0);
+  if (lead < 0x80) return 1;
+  const int least = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
+  const int most = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
+  if (lead < 0xC2 || lead > 0xF4 || byte(1) < least || byte(1) > most) return 0;
+  const std::size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
+  for (std::size_t at = 2; at < length; ++at) {
+    if ((byte(at) & 0xC0) != 0x80) return 0;
+  }
+  return length;
+}
+
 std::size_t width(std::string_view text) {
   return std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; });  // UTF-8 continuations take no column
 }
@@ -97,9 +112,12 @@ std::string shell_word(std::string_view text) {
 
 std::string printable(std::string_view text) {
   std::string shown;
-  for (const char c : text) {
-    const auto code = static_cast<unsigned char>(c);
-    shown += code < 0x20 || code == 0x7F ? fmt::format("\\x{:02x}", code) : std::string(1, c);
+  while (!text.empty()) {
+    const auto code = static_cast<unsigned char>(text.front());
+    const std::size_t length = character_length(text);
+    const bool spelt_out = length == 0 || code < 0x20 || code == 0x7F;
+    shown += spelt_out ? fmt::format("\\x{:02x}", code) : std::string(text.substr(0, length));
+    text.remove_prefix(spelt_out ? 1 : length);
   }
   return shown;
 }

@@ -31,7 +31,7 @@ std::string as_file_name(std::string text);
 // One word to a POSIX shell, whatever it holds.
 std::string shell_word(std::string_view text);
 
-// With control characters spelled out, so that a file's text cannot drive the terminal.
+// With control characters, and bytes that are not UTF-8, spelled out, so that a file's text cannot drive the terminal.
 std::string printable(std::string_view text);
 
 using TextRows = std::vector<std::vector<std::string>>;

@@ -25,6 +25,16 @@ def test_a_row_names_its_peer_and_a_missing_peer_is_skipped_with_its_reason():
     assert "Skipped boxes on cpu: false cannot run pytorch3d" in done.stdout
 
 
+def test_capture_is_timed_in_both_modes():
+    command = [sys.executable, "-m", "recrash.bench.capturing", "--seconds", "0", "--sizes", "1"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.stderr, "| light, forward | cpu" in done.stdout, "| full, 1 MiB | cpu" in done.stdout) == (
+        "",
+        True,
+        True,
+    )
+
+
 def test_google_benchmark_runs_an_op_at_two_sizes():
     program = Path(os.environ["RECRASH_BUILD"]) / "bin/recrash-benchmark"
     output = subprocess.check_output(

@@ -39,9 +39,9 @@ def _seconds(call: Callable[[], object], device: str) -> float:
     return time.perf_counter() - start
 
 
-def measure(row: Row, device: str, seconds: float) -> str:
-    """A line of the table. Each time is a median over at least three turns, after one call that is not counted."""
-    sides: list[tuple[Callable[[], object], list[float]]] = [(row.ours, []), (row.peer, [])]
+def medians(ours: Callable[[], object], peer: Callable[[], object], device: str, seconds: float) -> list[float]:
+    """Over at least three turns each, after one call that is not counted."""
+    sides: list[tuple[Callable[[], object], list[float]]] = [(ours, []), (peer, [])]
     for call, _ in sides:
         _seconds(call, device)
     turns = 0
@@ -53,7 +53,12 @@ def measure(row: Row, device: str, seconds: float) -> str:
             times.append(_seconds(call, device))
             while time.perf_counter() < end_of_turn:
                 times.append(_seconds(call, device))
-    our_time, peer_time = (statistics.median(times) for _, times in sides)
+    return [statistics.median(times) for _, times in sides]
+
+
+def measure(row: Row, device: str, seconds: float) -> str:
+    """A line of the table."""
+    our_time, peer_time = medians(row.ours, row.peer, device, seconds)
     speed_up = peer_time / our_time
     target = row.cpu_target if device == "cpu" else row.gpu_target
     verdict = "" if target is None else f"{target:g}: {'met' if speed_up >= target else 'MISSED'}"

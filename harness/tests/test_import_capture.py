@@ -1,0 +1,156 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+import types
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+import torch
+
+import recrash as package
+
+HERE = Path(__file__).parent
+
+
+@pytest.fixture(autouse=True)
+def my_ops(tmp_path, monkeypatch):
+    shutil.copy(HERE / "scripts/my_ops.py", tmp_path)
+    monkeypatch.syspath_prepend(HERE / "scripts")
+    torch.manual_seed(1)
+    return __import__("my_ops")
+
+
+@pytest.fixture
+def captured(recrash, tmp_path):
+    """Imports the last call that `work` makes."""
+
+    def run(watch, work, *arguments, **settings):
+        shutil.rmtree(tmp_path / "capture", ignore_errors=True)
+        with package.capture(tmp_path / "capture", [watch], keep=1, **settings):
+            work()
+        refused = recrash("import", "capture", "-o", "new.h5")
+        refused.assert_refused("every call finished")
+        latest = refused.err.split("anyway: ")[1].split()[0]
+        return recrash("import", "capture", "--call", latest, *arguments, "-o", "new.h5")
+
+    return run
+
+
+def attributes(file):
+    with h5py.File(file) as opened:
+        return dict(opened.attrs) | {"params": json.loads(opened.attrs["params"]), "inputs": sorted(opened["inputs"])}
+
+
+def test_under_torchrun_the_rank_that_died_is_found(recrash, replay, python, tmp_path):
+    shutil.copy(HERE / "scripts/two_ranks.py", tmp_path)
+    shutil.copy(package.capture.__file__, tmp_path)
+    launch = "-m", "torch.distributed.run", "--standalone", "--nproc_per_node=2", "--monitor_interval=0.1"
+    capture = "capture.py", "--out", "saved", "--watch", "my_ops:Dies", "two_ranks.py"
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
+    done = subprocess.run([python, *launch, *capture], cwd=tmp_path, env=environment, capture_output=True, timeout=200)
+    assert b"SIGABRT" in done.stderr, done.stderr.decode()
+    assert [len(list((tmp_path / "saved" / rank).glob("*.call"))) for rank in ("rank0", "rank1")] == [4, 4]
+    result = recrash("import", "saved", "-o", "new.h5")
+    if "rank1/7" not in result.out.splitlines()[0]:  # the other rank may have been stopped in a call of its own
+        assert "also" in result.out, result.err
+        result = recrash("import", "saved", "--call", "rank1/7", "-o", "new.h5")
+    assert "rank1/7 my_ops:Dies backward" in result.out
+    with h5py.File(tmp_path / "new.h5") as file:
+        assert (set(file["inputs/x"][:]), set(file["inputs/grad_output"][:])) == ({103}, {1})
+    (cell,) = replay("new.h5", "--impl", "py:my_ops:Dies", "--python", python).cells
+    assert (cell["outcome"], "signal 6" in cell["message"]) == ("crashed", True)
+
+
+def test_the_stored_capture_opens_and_the_oldest_unfinished_call_is_taken(recrash, tmp_path):
+    shutil.copytree(HERE / "samples/capture-v1", tmp_path / "saved")
+    (tmp_path / "saved/rank0/9.call").write_bytes(b"RECRASHC\1\0\0\0R" + bytes(40))
+    lines = recrash("import", "saved", "-o", "new.h5").out.splitlines()
+    assert [line.split()[:2] for line in lines if "my_ops:double," in line] == [
+        ["call", "rank1/1"],
+        ["also", "rank0/1"],
+    ]
+    assert any("9.call is cut short" in line for line in lines)
+    with h5py.File(tmp_path / "new.h5") as file:
+        assert file["inputs/x"][:].tolist() == [[1, 4], [2, 5], [3, 6]]
+    recrash("import", "saved", "--call", "rank7/1", "-o", "x.h5").assert_refused("has no call 'rank7/1'", "rank0/1")
+    (tmp_path / "saved/rank0/9.call").write_bytes(b"RECRASHC\2" + bytes(2000))
+    recrash("import", "saved", "-o", "x.h5").assert_refused("format version 2")
+    (tmp_path / "empty").mkdir()
+    recrash("import", "empty", "-o", "x.h5").assert_refused("holds no captured call")
+
+
+def test_nested_and_unusual_arguments_reach_the_function_as_they_were(captured, replay, my_ops):
+    parts = [torch.randn(3), torch.randn(40, 50).t()]
+    result = captured(
+        "my_ops:mixed", lambda: my_ops.mixed(parts, 2.0, (3, 4), dtype=torch.float64, options={"limit": float("inf")})
+    )
+    assert result.out.rstrip().endswith("replay new.h5 --impl py:my_ops:mixed"), result.err
+    assert replay("new.h5", "--impl", "py:my_ops:mixed").cells[0]["outcome"] == "ok"
+
+
+def test_upstream_convolutions_become_the_built_in_op(captured, replay, tmp_path):
+    mmcv, torchvision = pytest.importorskip("mmcv.ops"), pytest.importorskip("torchvision.ops")
+    x, offset, mask = torch.randn(2, 4, 9, 9), torch.randn(2, 36, 5, 5), torch.rand(2, 18, 5, 5)
+    plain = mmcv.DeformConv2d(4, 6, 3, stride=2, padding=1, deform_groups=2, im2col_step=1)
+    modulated = mmcv.ModulatedDeformConv2d(4, 6, 3, stride=2, padding=1, deform_groups=2)
+    other = torchvision.DeformConv2d(4, 6, 3, stride=2, padding=1)
+    for watch, work, more, note in (
+        ("mmcv", lambda: plain(x.half(), offset), [], "im2col_step was 1"),
+        ("mmcv", lambda: modulated(x, offset, mask).sum().backward(), ["bias", "grad_output", "mask"], ""),
+        ("torchvision", lambda: other(x, offset, mask).sum().backward(), ["bias", "grad_output", "mask"], "mmcv's"),
+    ):
+        assert note in captured(watch, work).out
+        found = attributes(tmp_path / "new.h5")
+        assert (found["op"], found["origin"], found["params"]["stride"]) == ("deform_conv2d", "captured", [2, 2])
+        assert found["inputs"] == sorted(["input", "offset", "weight", *more])
+        assert replay("new.h5").outcomes == {"original": "ok", "fixed": "ok"}
+
+
+def test_mmcvs_attention_that_raised_is_taken_and_its_fault_shown(recrash, replay, tmp_path):
+    attention = pytest.importorskip("mmcv.ops.multi_scale_deform_attn")
+    shapes, starts = torch.tensor([[4, 4], [2, 2]]), torch.tensor([0, 16])
+    call = torch.randn(1, 20, 2, 4), shapes, starts, torch.rand(1, 50, 2, 2, 4, 2), torch.rand(1, 50, 2, 1, 4), 64
+    for function, given in (
+        (attention.MultiScaleDeformableAttnFunction.apply, call),
+        (lambda *tensors: attention.ext_module.ms_deform_attn_forward(*tensors, im2col_step=64), call[:-1]),
+    ):
+        shutil.rmtree(tmp_path / "saved", ignore_errors=True)
+        with package.capture(tmp_path / "saved", ["mmcv"]), pytest.raises(RuntimeError):  # it has no CPU kernel
+            function(*given)
+        assert "raised RuntimeError" in recrash("import", "saved", "-o", "new.h5").out
+        assert replay("new.h5").outcomes == {"original": "illegal_access", "fixed": "rejected"}
+
+
+def test_spconvs_rulebook(captured, replay, tmp_path):
+    spconv = pytest.importorskip("spconv.pytorch")
+    sites = spconv.SparseConvTensor(torch.ones(2, 1), torch.tensor([[0, 1, 2, 3], [0, 1, 2, 4]]).int(), [5, 6, 7], 1)
+    captured("spconv.pytorch.ops:get_indice_pairs", lambda: spconv.SubMConv3d(1, 1, 3, bias=False)(sites))
+    assert attributes(tmp_path / "new.h5")["params"]["mode"] == "submanifold"
+    assert replay("new.h5").outcomes == {"original": "ok", "fixed": "ok"}
+    assert "indice_conv" in captured("spconv", lambda: spconv.SubMConv3d(1, 1, 3, bias=False)(sites)).out
+
+
+def test_spconv_1_keeps_its_own_original(captured, replay, monkeypatch, tmp_path):
+    module = types.ModuleType("spconv.ops")
+    exec(
+        "def get_indice_pairs(indices, batch_size, spatial_shape, ksize=3, stride=1, out_padding=0, transpose=0): 0",
+        vars(module),
+    )
+    monkeypatch.setitem(sys.modules, "spconv.ops", module)
+    call = torch.tensor([[0, 1, 2, 3]]).int(), 1, np.array([5, 6, 7])
+    captured("spconv", lambda: module.get_indice_pairs(*call, stride=2))
+    assert "spconv 1.0" in replay("new.h5").cell(impl="original", outcome="ok")["provenance"]
+    result = captured("spconv", lambda: module.get_indice_pairs(*call, out_padding=[1, 1, 1], transpose=True))
+    assert "kept as your own op" in result.out
+
+
+def test_a_light_capture_is_filled_in_and_says_so(captured, replay, my_ops, tmp_path):
+    result = captured("my_ops:double", lambda: my_ops.double(torch.ones(64, 64).t()), light=True)
+    assert "x has made-up values, because the capture was light" in result.out
+    assert replay("new.h5", "--impl", "py:my_ops:double").cell(outcome="ok")["fixture_origin"] == "reconstructed"
+    result = captured("my_ops:double", lambda: my_ops.double(torch.ones(64, 64).int()), light=True)
+    result.assert_refused("cannot be made up")
