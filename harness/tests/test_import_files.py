@@ -221,6 +221,15 @@ def test_a_changed_value_in_a_zip_is_noticed(recrash, saved):
     recrash("import", file, "--op", "deform_conv2d", "-o", "x.h5").assert_refused("weight", "CRC")
 
 
+def test_without_room_for_the_fixture_the_earlier_file_stays(build, saved, tmp_path):
+    (tmp_path / "x.h5").write_text("earlier")
+    command = build / "bin/recrash", "import", saved("dict"), "--op", "deform_conv2d", "-o", "x.h5"
+    limited = ["sh", "-c", 'trap "" XFSZ; ulimit -f 4; exec "$@"', "sh", *command]
+    done = subprocess.run(limited, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, "cannot be written" in done.stderr) == (2, True), done.stderr
+    assert [(file.name, file.read_text()) for file in tmp_path.glob("x.h5*")] == [("x.h5", "earlier")]
+
+
 def test_what_is_past_a_limit_is_refused(recrash, tmp_path):
     doubling = [torch.ones(1)]
     for _ in range(30):

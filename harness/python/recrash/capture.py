@@ -221,9 +221,13 @@ def _write(file: int, data: Any, at: int) -> None:
 def _is_safe_to_map(folder: str) -> bool:
     """Writing through a mapping is the fastest way. But on a full disk it can kill the process, except on these file
     systems, which never need more room for a block that they have reserved."""
-    ext4, xfs, tmpfs = 0xEF53, 0x58465342, 0x01021994
+    ext4, xfs, tmpfs, overlay = 0xEF53, 0x58465342, 0x01021994, 0x794C7630
     status = (ctypes.c_long * 32)()
-    return ctypes.CDLL(None).statfs(os.fsencode(folder), status) == 0 and status[0] in (ext4, xfs, tmpfs)
+    if ctypes.CDLL(None).statfs(os.fsencode(folder), status) != 0:
+        return False
+    # A container's overlay passes on the figures of what lies below. Btrfs counts no inodes, and ZFS has large blocks.
+    kind, block, inodes = status[0], status[1], status[5]
+    return kind in (ext4, xfs, tmpfs) or (kind == overlay and block == 4096 and inodes > 0)
 
 
 class _Slot:
