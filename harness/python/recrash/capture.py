@@ -769,11 +769,11 @@ def _script_name() -> str:
 
 
 def _target_for(owner: Any, attribute: str, name: str, proxies: dict[int, _Proxy]) -> _Target:
-    thing = getattr(owner, attribute)
+    thing: Any = getattr(owner, attribute)
     if getattr(thing, "__name__", "") == "apply" and isinstance(getattr(thing, "__self__", None), type):
         thing = thing.__self__
-    if isinstance(thing, type) and torch is not None and issubclass(thing, torch.nn.Module):
-        thing = thing.forward
+    is_module_class = isinstance(thing, type) and torch is not None and issubclass(thing, torch.nn.Module)
+    thing = thing.forward if is_module_class else thing
     thing = thing.__func__ if isinstance(thing, types.MethodType) else thing
     target: _Target | None = getattr(thing, "__dict__", {}).get("_recrash_target")
     if target is not None:
@@ -953,8 +953,8 @@ def _follow_child_processes() -> None:
         return data
 
     multiprocessing.spawn.get_preparation_data = describe_with_capture
-    os.register_at_fork(after_in_child=lambda: _active and _active.after_fork())
-    atexit.register(lambda: _active and _active.stop())
+    os.register_at_fork(after_in_child=lambda: _active.after_fork() if _active else None)
+    atexit.register(lambda: _active.stop() if _active else None)
 
 
 def _start(folder: str, watch: list[str], keep: int, light: bool, small: int, script_is_to_come: bool) -> Capture:
