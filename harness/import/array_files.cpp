@@ -78,10 +78,10 @@ Json read_safetensors(Bytes file, Saved& saved) {
     const std::string type = about.at("dtype");
     const auto first = about.at("data_offsets").at(0).get<std::uint64_t>();
     const auto end = about.at("data_offsets").at(1).get<std::uint64_t>();
-    const Bytes data = file.part(static_cast<int64_t>(first), static_cast<int64_t>(end - first));
+    Bytes data = file.part(static_cast<int64_t>(first), static_cast<int64_t>(end - first));
     items.emplace_back(name, saved.add({.dtype = dtypes.contains(type) ? dtypes.at(type) : type,
                                         .shape = about.at("shape"),
-                                        .storage = [data] { return data; }}));
+                                        .storage = [data = std::move(data)] { return data; }}));
   }
   // The format has no place for other arguments but these, which are all text.
   std::vector<std::pair<std::string, Json>> metadata;

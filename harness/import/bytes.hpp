@@ -1,7 +1,6 @@
 // Part of a file, or of a buffer, that stays readable for as long as this does.
 #pragma once
 
-#include <cstring>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -27,7 +26,7 @@ class Bytes {
   template <class Number>
   Number take_number() {
     Number number{};
-    std::memcpy(&number, take(sizeof number).text().data(), sizeof number);
+    take(sizeof number).text().copy(reinterpret_cast<char*>(&number), sizeof number);
     return number;
   }
 

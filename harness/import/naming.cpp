@@ -32,8 +32,8 @@ std::optional<SavedTensor> tensor_from_list(const Json& list, DType dtype) {
   const auto whole = [](double number) { return number == std::floor(number) && std::abs(number) < 0x1p53; };
   if (!is_floating(dtype) && !std::ranges::all_of(numbers, whole)) return std::nullopt;
   const Array values(dtype, shape, numbers);
-  const Bytes data(std::string(reinterpret_cast<const char*>(values.data()), values.bytes()));
-  return SavedTensor{.dtype = std::string(info(dtype).name), .shape = shape, .storage = [data] { return data; }};
+  Bytes data(std::string(reinterpret_cast<const char*>(values.data()), values.bytes()));
+  return SavedTensor{.dtype = std::string(info(dtype).name), .shape = shape, .storage = [data = std::move(data)] { return data; }};
 }
 
 class Binder {

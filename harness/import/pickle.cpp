@@ -20,12 +20,11 @@ using NodeKind = PickleNode::Kind;
 template <class Number>
 Number number_in(std::string_view text, int base = 10) {
   Number number{};
-  const char* const end = text.data() + text.size();
   std::from_chars_result result{};
   if constexpr (std::is_integral_v<Number>) {
-    result = std::from_chars(text.data(), end, number, base);
+    result = std::from_chars(text.begin(), text.end(), number, base);
   } else {
-    result = std::from_chars(text.data(), end, number);
+    result = std::from_chars(text.begin(), text.end(), number);
   }
   if (result.ec != std::errc()) throw BadInput("is damaged: its pickle has '{:.40}' for a number", text);
   return number;

@@ -29,8 +29,8 @@ class PickledValues {
     if (std::ranges::count(path_, &node) > 0) return object("reference to what holds it");
     if (std::ssize(path_) > kDeepestNesting) throw BadInput("is nested more than {} deep", kDeepestNesting);
     // A pickle can refer to one item many times, and so be far smaller than what it stands for.
-    if ((work_ += 1 + std::min<int64_t>(node.data.size(), kLongestText) / 64) > kMostSavedItems)
-      throw BadInput("holds over {} items, which is the limit", kMostSavedItems);
+    work_ += 1 + std::min<int64_t>(node.data.size(), kLongestText) / 64;
+    if (work_ > kMostSavedItems) throw BadInput("holds over {} items, which is the limit", kMostSavedItems);
     path_.push_back(&node);
     Json value = convert(node);
     path_.pop_back();

@@ -19,9 +19,10 @@ using Node = pugi::xml_node;
 
 // XML cannot hold control characters, broken UTF-8, U+FFFE or U+FFFF, even escaped.
 std::string storable(const std::string& text) {
+  const std::string utf8 = Json::parse(dump(text));
   std::vector<std::string> lines;
-  for (const std::string_view line : split(text, '\n')) lines.push_back(printable(line));
-  std::string valid = Json::parse(dump(fmt::to_string(fmt::join(lines, "\n"))));
+  for (const std::string_view line : split(utf8, '\n')) lines.push_back(printable(line));
+  std::string valid = fmt::to_string(fmt::join(lines, "\n"));
   for (const char* const forbidden : {"\xEF\xBF\xBE", "\xEF\xBF\xBF"}) {
     for (std::size_t at = 0; (at = valid.find(forbidden, at)) != std::string::npos;) valid[at + 2] = '\xBD';
   }

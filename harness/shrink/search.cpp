@@ -89,7 +89,8 @@ void Search::cut_end(std::size_t axis, std::size_t pinned) {
   };
   int64_t enough = std::ssize(all) - static_cast<int64_t>(pinned);
   if (pinned > 0 && keeps_fault(axis, first(0))) return;
-  if (enough < 2 || (pinned > 0 && !keeps_fault(axis, first(--enough)))) return;
+  if (enough < 2) return;
+  if (pinned > 0 && !keeps_fault(axis, first(--enough))) return;
   for (int64_t too_few = 0; enough - too_few > 1;) {
     const int64_t middle = std::midpoint(too_few, enough);
     (keeps_fault(axis, first(middle)) ? enough : too_few) = middle;
