@@ -7,6 +7,11 @@ set_property(SOURCE support/installation.cpp APPEND PROPERTY COMPILE_DEFINITIONS
 
 add_subdirectory(dashboard)
 
+# What a device needs to report its events.
+add_library(recrash_events STATIC memory/ptxas.cpp results/outcome.cpp support/sizes.cpp support/text.cpp
+  worker/protocol.cpp)
+target_link_libraries(recrash_events PUBLIC deps::fmt deps::json)
+
 # Everything that needs no LibTorch. The parent links only this, so it can never run an op.
 add_library(recrash_harness STATIC
   case/case.cpp case/profile.cpp case/strict_table.cpp
@@ -14,18 +19,17 @@ add_library(recrash_harness STATIC
   fixture/check_call.cpp fixture/fixture.cpp fixture/hdf5.cpp fixture/layout.cpp fixture/recipe.cpp
   fixture/signature.cpp fixture/users_call.cpp fixture/writer.cpp
   gpus/card_lock.cpp gpus/given.cpp
-  judge/compare.cpp judge/discrete.cpp judge/judge.cpp judge/users.cpp
-  memory/caching_allocator.cpp memory/model.cpp memory/model_check.cpp memory/ptxas.cpp memory/snapshot.cpp
-  memory/usage.cpp
-  results/cell.cpp results/junit.cpp results/merge.cpp results/outcome.cpp results/run.cpp results/stored_run.cpp
+  judge/compare.cpp judge/detection.cpp judge/discrete.cpp judge/judge.cpp judge/users.cpp
+  memory/caching_allocator.cpp memory/model.cpp memory/model_check.cpp memory/snapshot.cpp memory/usage.cpp
+  results/cell.cpp results/junit.cpp results/merge.cpp results/run.cpp results/stored_run.cpp
   results/summary.cpp
   runner/cell_parts.cpp runner/cuda_cells.cpp runner/execution.cpp runner/grade.cpp runner/host_cells.cpp
   runner/interpreter.cpp runner/plan.cpp runner/process.cpp runner/repeat.cpp runner/shard.cpp runner/station.cpp
   runner/workers.cpp
   sanitizer/command.cpp sanitizer/report.cpp
-  support/files.cpp support/installation.cpp support/sizes.cpp support/text.cpp
-  worker/protocol.cpp worker/report.cpp)
-target_link_libraries(recrash_harness PUBLIC recrash_references deps::fmt deps::json
+  support/files.cpp support/installation.cpp
+  worker/report.cpp)
+target_link_libraries(recrash_harness PUBLIC recrash_events recrash_references
   PRIVATE deps::highfive deps::toml deps::xml deps::zlib)
 
 # What only the program needs.
@@ -41,9 +45,9 @@ add_library(recrash_import STATIC import/array_files.cpp import/bytes.cpp import
   import/zip_file.cpp)
 target_link_libraries(recrash_import PUBLIC recrash_harness PRIVATE deps::zip)
 
-add_executable(recrash cli/fit.cpp cli/gpus.cpp cli/import.cpp cli/list.cpp cli/main.cpp cli/merge.cpp cli/new.cpp
+add_executable(recrash cli/build.cpp cli/fit.cpp cli/gpus.cpp cli/import.cpp cli/list.cpp cli/main.cpp cli/merge.cpp cli/new.cpp
   cli/output.cpp cli/progress.cpp cli/replay.cpp cli/report.cpp cli/show.cpp cli/shrink.cpp)
-target_link_libraries(recrash PRIVATE recrash_analysis recrash_import deps::cli11)
+target_link_libraries(recrash PRIVATE recrash_analysis recrash_extension recrash_import deps::cli11)
 add_dependencies(gpu_programs recrash)
 
 # The worker for a user's own implementation, and what it preloads into their Python.
@@ -60,10 +64,16 @@ add_dependencies(recrash recrash-python-worker recrash_guard)
 add_library(worker_main OBJECT worker/main.cpp)
 target_link_libraries(worker_main PUBLIC recrash_harness ops_arrays)
 
-add_library(host_device OBJECT device/host/arena.cpp device/host/checked_backend.cpp device/host/device.cpp
-  device/host/faults.cpp device/host/symbols.cpp device/host/tracing_allocator.cpp)
-target_link_libraries(host_device PUBLIC recrash_harness deps::torch hostcuda_sanitizers)
-recrash_object_set(host_worker worker_main host_device ops_support hostcuda_scheduler)
+set(host_checks arena check_hooks checked_backend faults library_calls oddities pages running shadow shared_arrays symbols
+  tracing_allocator)
+list(TRANSFORM host_checks REPLACE ".+" "device/host/\\0.cpp")
+add_library(host_checks OBJECT ${host_checks})
+target_link_libraries(host_checks PUBLIC recrash_events ops_shape ops_wide_gemm hostcuda_checked_calls OpenMP::OpenMP_CXX
+  deps::fibers ${CMAKE_DL_LIBS})
+target_compile_definitions(host_checks PRIVATE "RECRASH_ADDR2LINE=\"${CMAKE_ADDR2LINE}\"")
+add_library(host_device OBJECT device/host/device.cpp)
+target_link_libraries(host_device PUBLIC recrash_harness deps::torch)
+recrash_object_set(host_worker worker_main host_device host_checks ops_support hostcuda_scheduler)
 add_library(host_implementation OBJECT worker/implementation.cpp)
 target_link_libraries(host_implementation PUBLIC recrash_harness deps::torch)
 add_executable(recrash-host-worker)
@@ -100,13 +110,14 @@ recrash_test(harness_test LIBRARIES fixture_makers recrash_analysis SOURCES devi
   fit/fit_test.cpp gpus/given_test.cpp runner/runner_test.cpp sanitizer/report_test.cpp shrink/search_test.cpp
   support/support_test.cpp)
 # These read the same few large headers, which unity builds do once a batch.
-set_target_properties(recrash_harness recrash_analysis recrash recrash-python-worker harness_test PROPERTIES UNITY_BUILD ON
-  UNITY_BUILD_BATCH_SIZE 12)
+set_target_properties(recrash_events recrash_harness recrash_analysis recrash recrash-python-worker harness_test host_checks
+  PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
 set_target_properties(recrash_import PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 set_source_files_properties(worker/report.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # checked_ops_test replaces it
 add_dependencies(harness_test ptxas_reports)
-recrash_object_set(checked_host host_device ops_support hostcuda_scheduler)
+recrash_object_set(checked_host host_device host_checks ops_support hostcuda_scheduler)
 recrash_test(checked_ops_test SOURCES device/host/checked_test_main.cpp LIBRARIES ops_tests checked_host recrash_checked_ops
   DISCOVER TEST_PREFIX Checked. TEST_FILTER "*Properties.*/cpu:HostChecks.*")
+add_subdirectory(extension)
 add_subdirectory(python)
 add_subdirectory(tests)

@@ -1,34 +1,44 @@
-add_library(hostcuda_rewriter STATIC rewrite/rewrite.cpp)
+add_library(hostcuda_rewriter STATIC rewrite/devices.cpp rewrite/kernels.cpp rewrite/launches.cpp rewrite/rewrite.cpp
+  rewrite/shared.cpp rewrite/source.cpp)
 add_executable(hostcuda-rewrite rewrite/main.cpp)
 target_link_libraries(hostcuda-rewrite PRIVATE hostcuda_rewriter)
 
 set(stand_ins "${CMAKE_CURRENT_BINARY_DIR}/include")
-foreach(header cuda.h cuda_runtime_api.h THC/THCAtomics.cuh ATen/cuda/CUDAApplyUtils.cuh)
+foreach(header cuda.h cuda_runtime_api.h builtin_types.h device_atomic_functions.h device_functions.h
+               device_launch_parameters.h driver_types.h math_functions.h vector_functions.h vector_types.h)
   recrash_forward_header("${stand_ins}/${header}" cuda_runtime.h)
 endforeach()
-recrash_forward_header("${stand_ins}/c10/cuda/CUDAGuard.h" ATen/cuda/CUDAContext.h)
+foreach(header CUDAException.h CUDAFunctions.h CUDAGuard.h CUDAMacros.h)
+  recrash_forward_header("${stand_ins}/c10/cuda/${header}" c10/cuda/CUDAStream.h)
+endforeach()
+foreach(header ATen/cuda/CUDAContextLight.h ATen/cuda/CUDAEvent.h ATen/cuda/Exceptions.h)
+  recrash_forward_header("${stand_ins}/${header}" ATen/cuda/CUDAContext.h)
+endforeach()
+recrash_forward_header("${stand_ins}/THC/THCDeviceUtils.cuh" ATen/cuda/DeviceUtils.cuh)
 
 # Object libraries, because the scheduler and a back end call each other.
-add_library(hostcuda_scheduler OBJECT block.cpp limits.cpp)
+add_library(hostcuda_scheduler OBJECT block.cpp launchers.cpp limits.cpp stacks.cpp waiting.cpp)
 target_link_libraries(hostcuda_scheduler PUBLIC deps::fibers)
 add_library(hostcuda_fast_backend OBJECT fast_backend.cpp)
 target_link_libraries(hostcuda_fast_backend PUBLIC OpenMP::OpenMP_CXX)
+set_target_properties(hostcuda_rewriter hostcuda_scheduler PROPERTIES UNITY_BUILD ON)
 
 # How kernel source is compiled for each back end. The stand-ins come first, ahead of any real CUDA headers.
 add_library(hostcuda_fast INTERFACE)
 target_include_directories(hostcuda_fast INTERFACE include "${stand_ins}")
 
-# -fwrapv would turn the overflow check off. -g1 is enough to name lines.
-set(sanitizers -fsanitize=address,signed-integer-overflow,alignment,float-cast-overflow,integer-divide-by-zero)
+# The compiler puts the checks in, and the host device answers them: the sanitizers' own libraries cannot be loaded
+# into a running Python, and stop at the first core's fault. -fwrapv would turn the overflow check off.
 add_library(hostcuda_checked INTERFACE)
 target_link_libraries(hostcuda_checked INTERFACE hostcuda_fast)
-target_compile_definitions(hostcuda_checked INTERFACE HOSTCUDA_CHECKED)
-target_compile_options(hostcuda_checked INTERFACE ${sanitizers} -g1 -fno-omit-frame-pointer
-  -fno-sanitize-address-use-after-scope --param=asan-use-after-return=0)
-add_library(hostcuda_sanitizers INTERFACE)
-target_link_options(hostcuda_sanitizers INTERFACE ${sanitizers})
+target_compile_options(hostcuda_checked INTERFACE -DHOSTCUDA_CHECKED -g1 -fno-omit-frame-pointer
+  -fsanitize=kernel-address,signed-integer-overflow,alignment,bounds,float-cast-overflow,integer-divide-by-zero
+  -fasan-shadow-offset=0x7fff8000 --param=asan-stack=1 --param=asan-globals=1
+  --param=asan-instrumentation-with-call-threshold=1000000)
+add_library(hostcuda_checked_calls INTERFACE)
+target_link_options(hostcuda_checked_calls INTERFACE -Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset,--wrap=__assert_fail)
 
-recrash_host_kernels(hostcuda_test_kernels hostcuda_fast launch_test.cu)
+recrash_host_kernels(hostcuda_test_kernels hostcuda_fast launch_test.cu api/api_test.cu)
 target_link_libraries(hostcuda_test_kernels PRIVATE deps::gtest)
 recrash_test(hostcuda_test SOURCES rewrite/rewrite_test.cpp
   LIBRARIES hostcuda_rewriter hostcuda_test_kernels hostcuda_scheduler hostcuda_fast_backend)

@@ -1,135 +1,142 @@
 #include "hostcuda/block.hpp"
 
 #include <boost/context/fiber.hpp>
-#include <boost/context/protected_fixedsize_stack.hpp>
 
-#include <memory>
 #include <utility>
 #include <vector>
+
+#include "hostcuda/stacks.hpp"
+#include "hostcuda/waiting.hpp"
 
 namespace hostcuda {
 namespace {
 
 using boost::context::fiber;
-using boost::context::stack_context;
 
-// Mapping a stack costs far more than running a short thread, so stacks are kept for the next block.
-class StackPool {
+thread_local Core::Block* running_block = nullptr;
+
+}  // namespace
+
+// One fiber runs thread after thread. Only when a thread waits does the next need a fiber of its own.
+class Core::Block {
  public:
-  struct Allocator {
-    StackPool* pool;
-    [[nodiscard]] stack_context allocate() const { return pool->take(); }
-    void deallocate(const stack_context& stack) const { pool->spare_.push_back(stack); }
-  };
-
-  ~StackPool() {
-    for (stack_context& stack : spare_) source_.deallocate(stack);
+  Block(const Launch& launch, const ThreadLoop& loop)
+      : launch_(launch), loop_(loop), dynamic_{"of dynamic size", launch.dynamic_shared_bytes, {}} {
+    shared_.push_back({&dynamic_, backend::allocate_shared(0, dynamic_)});
   }
-
- private:
-  stack_context take() {
-    if (spare_.empty()) return source_.allocate();
-    const stack_context stack = spare_.back();
-    spare_.pop_back();
-    return stack;
-  }
-
-  // CUDA allows a thread 512 KiB of local memory; the rest is for red zones and fault reports.
-  boost::context::protected_fixedsize_stack source_{std::size_t{1} << 20};
-  std::vector<stack_context> spare_;
-};
-
-// Threads run one after another on the caller's stack. Only when one waits at a barrier do the
-// others get fibers, which that first thread then resumes in turn at each of its own barriers.
-class Block {
- public:
-  Block(const Launch& launch, const ThreadLoop& loop) : launch_(launch), loop_(loop) {}
   Block(const Block&) = delete;
   Block& operator=(const Block&) = delete;
   ~Block() {
-    for (const Shared& shared : shared_) backend::release_shared(shared.memory);
+    for (std::size_t index = 0; index < shared_.size(); ++index) backend::release_shared(index, shared_[index].memory);
   }
 
   void run() {
-    for (const Shared& shared : shared_) backend::recycle_shared(shared.memory, shared.bytes);
+    if (backend::kChecks) {
+      for (const Shared& shared : shared_) backend::recycle_shared(shared.memory, shared.array->bytes);
+    }
     first_unstarted_thread = {0, 0, 0};
-    loop_();
-    while (!waiting_.empty()) advance_others();
-  }
-
-  void barrier() {
-    const uint3 self = threadIdx;
-    if (fiber* const scheduler = std::exchange(scheduler_, nullptr)) {
-      *scheduler = std::move(*scheduler).resume();
-      scheduler_ = scheduler;
-    } else {
-      advance_others();
+    ran_to_the_end = false;
+    while (first_unstarted_thread.z != blockDim.z) {
+      resume(fiber(std::allocator_arg, ThreadStacks(), [this](fiber&& scheduler) {
+        scheduler_ = std::move(scheduler);
+        loop_();
+        return std::move(scheduler_);
+      }));
     }
-    threadIdx = self;
+    while (waiting_ > 0) {
+      for (const unsigned rank : room_.release()) {
+        --waiting_;
+        resume(std::move(parked_[rank]));
+      }
+    }
   }
 
-  void* shared_memory(const void* key, std::size_t bytes, const char* name) {
+  int barrier(bool vote, Site site) {
+    room().at_barrier(vote, site);
+    wait();
+    return room_.votes();
+  }
+
+  Meeting meet_warp(unsigned mask, std::uint64_t value, Site site) {
+    room().for_warp(mask, value, site);
+    wait();
+    return room_.meeting(rank_in_block());
+  }
+
+  void* shared_memory(const SharedArray& array) {
     for (const Shared& shared : shared_) {
-      if (shared.key == key) return shared.memory;
+      if (shared.array == &array) return shared.memory;
     }
-    return shared_.emplace_back(Shared{key, backend::allocate_shared(bytes, name), bytes}).memory;
+    static_bytes_ += array.bytes;
+    if (const auto reason = backend::kChecks ? refusal(launch_, static_bytes_) : std::nullopt) {
+      backend::refuse(launch_, *reason);
+    }
+    return shared_.emplace_back(Shared{&array, backend::allocate_shared(shared_.size(), array)}).memory;
   }
 
-  void* dynamic_shared_memory(const char* name) { return shared_memory(this, launch_.dynamic_shared_bytes, name); }
+  [[nodiscard]] void* dynamic_shared_memory() const { return shared_.front().memory; }
 
  private:
   struct Shared {
-    const void* key;
+    const SharedArray* array;
     void* memory;
-    std::size_t bytes;
   };
 
-  void advance_others() {
-    static thread_local StackPool stacks;
-    for (fiber& thread : waiting_) thread = std::move(thread).resume();
-    while (first_unstarted_thread.z != blockDim.z) {
-      fiber thread(std::allocator_arg, StackPool::Allocator{&stacks}, [this](fiber&& scheduler) {
-        scheduler_ = &scheduler;
-        loop_();
-        scheduler_ = nullptr;
-        return std::move(scheduler);
-      });
-      waiting_.push_back(std::move(thread).resume());
+  WaitingRoom& room() {
+    if (parked_.empty()) {
+      const unsigned threads = blockDim.x * blockDim.y * blockDim.z;
+      parked_.resize(threads);
+      room_.open(threads);
     }
-    std::erase_if(waiting_, [](const fiber& thread) { return !thread; });
+    return room_;
+  }
+
+  void wait() {
+    const uint3 self = threadIdx;
+    ++waiting_;
+    scheduler_ = std::move(scheduler_).resume();
+    threadIdx = self;
+  }
+
+  void resume(fiber&& thread) {
+    if (fiber stopped = std::move(thread).resume()) parked_[rank_in_block()] = std::move(stopped);
   }
 
   const Launch& launch_;
   const ThreadLoop& loop_;
-  std::vector<fiber> waiting_;
-  fiber* scheduler_ = nullptr;  // set while a fiber runs
+  const SharedArray dynamic_;
   std::vector<Shared> shared_;
+  std::size_t static_bytes_ = 0;
+  fiber scheduler_;
+  std::vector<fiber> parked_;  // by rank
+  unsigned waiting_ = 0;
+  WaitingRoom room_;
 };
 
-thread_local Block* running_block = nullptr;
-
-}  // namespace
-
-void run_blocks(const Launch& launch, const ThreadLoop& loop, std::int64_t first, std::int64_t last) {
-  Block block(launch, loop);
-  running_block = &block;
+Core::Core(const Launch& launch, const ThreadLoop& loop) : block_(std::make_unique<Block>(launch, loop)) {
+  running_block = block_.get();
   gridDim = launch.grid;
   blockDim = launch.block;
-  for (std::int64_t index = first; index < last; ++index) {
-    const std::int64_t row = index / gridDim.x;
-    blockIdx = {static_cast<unsigned>(index % gridDim.x), static_cast<unsigned>(row % gridDim.y),
-                static_cast<unsigned>(row / gridDim.y)};
-    block.run();
-  }
-  running_block = nullptr;
 }
 
-void barrier() { running_block->barrier(); }
+Core::~Core() { running_block = nullptr; }
 
-void* shared_memory(const void* key, std::size_t bytes, const char* name) {
-  return running_block->shared_memory(key, bytes, name);
+void Core::run_block(std::int64_t index) {
+  const std::int64_t row = index / gridDim.x;
+  blockIdx = {static_cast<unsigned>(index % gridDim.x), static_cast<unsigned>(row % gridDim.y),
+              static_cast<unsigned>(row / gridDim.y)};
+  block_->run();
 }
 
-void* dynamic_shared_memory(const char* name) { return running_block->dynamic_shared_memory(name); }
+int barrier(bool vote, Site site) { return running_block->barrier(vote, site); }
+
+Meeting meet_warp(unsigned mask, std::uint64_t value, Site site) { return running_block->meet_warp(mask, value, site); }
+
+void* shared_memory(const SharedArray& array) { return running_block->shared_memory(array); }
+
+void* dynamic_shared_memory(const char* name) {
+  if (backend::kChecks) backend::name_dynamic_shared(name);
+  return running_block->dynamic_shared_memory();
+}
 
 }  // namespace hostcuda

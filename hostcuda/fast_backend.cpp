@@ -1,7 +1,6 @@
 // The full-speed back end: no checks, and blocks spread over OpenMP's threads.
 #include <omp.h>
 
-#include <algorithm>
 #include <cstdlib>
 #include <new>
 #include <stdexcept>
@@ -9,27 +8,44 @@
 #include "hostcuda/block.hpp"
 
 namespace hostcuda::backend {
+namespace {
 
-constexpr std::align_val_t kSharedAlignment{64};
+constexpr std::align_val_t kAlignment{256};
+
+}  // namespace
+
+const bool kChecks = false;
 
 void run(const Launch& launch, const ThreadLoop& loop) {
-  if (const auto reason = refusal(launch)) {
-    throw std::invalid_argument("cannot launch " + std::string(launch.kernel) + ": " + *reason);
-  }
-  // Enough tasks that uneven blocks even out, and few enough that neighbouring blocks share a core's cache.
-  constexpr std::int64_t kTasksPerThread = 16;
+  if (const auto reason = refusal(launch)) refuse(launch, *reason);
   const std::int64_t blocks = block_count(launch);
-  const std::int64_t each = 1 + blocks / (kTasksPerThread * omp_get_max_threads());
-#pragma omp parallel for schedule(dynamic) if (blocks > 1)
-  for (std::int64_t first = 0; first < blocks; first += each) {
-    run_blocks(launch, loop, first, std::min(blocks, first + each));
+#pragma omp parallel if (blocks > 1)
+  {
+    Core core(launch, loop);
+#pragma omp for schedule(dynamic, blocks_at_a_time(launch, omp_get_num_threads())) nowait
+    for (std::int64_t index = 0; index < blocks; ++index) core.run_block(index);
   }
 }
 
-void* allocate_shared(std::size_t bytes, const char* /*name*/) { return ::operator new(bytes, kSharedAlignment); }
+void refuse(const Launch& launch, const std::string& reason) {
+  throw std::invalid_argument("cannot launch " + std::string(launch.kernel) + ": " + reason);
+}
 
-void release_shared(void* memory) { ::operator delete(memory, kSharedAlignment); }
+void* allocate_shared(std::size_t index, const SharedArray& array) {
+  static thread_local const std::unique_ptr<void, void (*)(void*)> dynamic(allocate(kOptInSharedBytes), release);
+  return index == 0 ? dynamic.get() : allocate(array.bytes);
+}
+
+void release_shared(std::size_t index, void* memory) {
+  if (index != 0) release(memory);
+}
+
+void* allocate(std::size_t bytes) { return ::operator new(bytes, kAlignment); }
+void release(void* memory) { ::operator delete(memory, kAlignment); }
 
 void recycle_shared(void* /*memory*/, std::size_t /*bytes*/) {}
+void name_dynamic_shared(const char* /*name*/) {}
+void stuck(Site /*site*/, const std::string& /*why*/) {}
+void remark(Site /*site*/, const char* /*what*/) {}
 
 }  // namespace hostcuda::backend

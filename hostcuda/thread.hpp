@@ -1,5 +1,15 @@
-// What a CUDA thread knows of its place in a launch, and how it waits for its block.
+// What a CUDA thread knows of its place in a launch, and how it waits for others.
+// Users' extensions include hostcuda's headers, so they keep to C++17.
 #pragma once
+
+#include <cstdint>
+
+// An extension hides its own symbols, but shares these with the library that runs its launches.
+#ifdef HOSTCUDA_EXTENSION
+#define HOSTCUDA_PER_CORE __attribute__((visibility("default"))) inline thread_local
+#else
+#define HOSTCUDA_PER_CORE inline thread_local
+#endif
 
 struct uint3 {
   unsigned x, y, z;
@@ -8,16 +18,35 @@ struct uint3 {
 struct dim3 {
   unsigned x, y, z;
   constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
+  constexpr dim3(uint3 other) : x(other.x), y(other.y), z(other.z) {}
+  constexpr operator uint3() const { return {x, y, z}; }
 };
 
-inline thread_local constinit uint3 threadIdx{};
-inline thread_local constinit uint3 blockIdx{};
-inline thread_local constinit dim3 blockDim{};
-inline thread_local constinit dim3 gridDim{};
+HOSTCUDA_PER_CORE uint3 threadIdx{};
+HOSTCUDA_PER_CORE uint3 blockIdx{};
+HOSTCUDA_PER_CORE dim3 blockDim{};
+HOSTCUDA_PER_CORE dim3 gridDim{};
+constexpr int warpSize = 32;
 
 namespace hostcuda {
 
-inline thread_local constinit uint3 first_unstarted_thread{};
+#ifdef HOSTCUDA_CHECKED
+constexpr bool kChecked = true;
+#else
+constexpr bool kChecked = false;
+#endif
+
+// As a default argument, `Site site = Site::here()` is the caller's line.
+struct Site {
+  const char* file;
+  int line;
+
+  static constexpr Site here(const char* file = __builtin_FILE(), int line = __builtin_LINE()) { return {file, line}; }
+};
+
+HOSTCUDA_PER_CORE uint3 first_unstarted_thread{};
+// Whether a thread of this block has come to its kernel's closing brace, as opposed to a `return`.
+HOSTCUDA_PER_CORE bool ran_to_the_end = false;
 
 // Makes the caller the block's next unstarted thread. False when every thread has started.
 inline bool start_next_thread() {
@@ -34,7 +63,20 @@ inline bool start_next_thread() {
   return true;
 }
 
-// Returns once every other thread of the block has reached a barrier or ended.
-void barrier();
+inline unsigned rank_in_block() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
+
+// Returns once every other thread of the block has reached a barrier or ended, with how many of them voted.
+int barrier(bool vote, Site site);
+
+struct Meeting {
+  unsigned lanes;               // who came
+  const std::uint64_t* values;  // what each brought, by lane; valid until the caller next waits
+};
+
+// A mask that stands for whichever lanes come to the same line.
+constexpr unsigned kConvergedLanes = 0;
+
+// Returns once every lane of `mask` has come with that mask, or ended.
+Meeting meet_warp(unsigned mask, std::uint64_t value, Site site);
 
 }  // namespace hostcuda

@@ -16,9 +16,11 @@ set(originals ${original_kernels} sparse/original_spconv1.cu)
 
 # What every target shares, and the host code that is the same at full speed and checked.
 # Unity builds read ATen's headers once.
+add_library(ops_wide_gemm STATIC common/wide_gemm.cpp)
+target_link_libraries(ops_wide_gemm PUBLIC deps::torch)
 add_library(ops_support OBJECT common/checks.cpp common/gemm.cpp common/result.cpp common/sort.cpp
   deform_conv/checks.cpp)
-target_link_libraries(ops_support PUBLIC deps::torch ops_shape)
+target_link_libraries(ops_support PUBLIC deps::torch ops_shape ops_wide_gemm)
 add_library(ops_host_drivers OBJECT ${drivers})
 target_link_libraries(ops_host_drivers PRIVATE deps::torch)
 set_target_properties(ops_support ops_host_drivers PROPERTIES UNITY_BUILD ON)
@@ -42,7 +44,7 @@ foreach(variant "" _avx2 _avx512)
   target_compile_options(ops_fast_kernels${variant} PRIVATE -O3 -fopenmp-simd -fno-math-errno -fvisibility=hidden)
   recrash_object_set(ops_library${variant} ${library_parts} ops_fast_kernels${variant})
 endforeach()
-foreach(target ops_shape ops_fast_kernels ${library_parts})
+foreach(target ops_shape ops_wide_gemm ops_fast_kernels ${library_parts})
   target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-mno-avx>)
 endforeach()
 target_compile_options(ops_fast_kernels_avx2 PRIVATE -mavx2 -mf16c -mfma -ffp-contract=fast)
@@ -55,18 +57,23 @@ target_link_libraries(recrash_ops INTERFACE
 set(mmcv_mirror "${CMAKE_CURRENT_BINARY_DIR}/mmcv")
 file(GLOB_RECURSE mmcv_headers RELATIVE "${RECRASH_MMCV_SOURCES}" "${RECRASH_MMCV_SOURCES}/common/utils/spconv/*"
   "${RECRASH_MMCV_SOURCES}/common/cuda/spconv/indice.cuh" "${RECRASH_MMCV_SOURCES}/common/pytorch_*.hpp"
-  "${RECRASH_MMCV_SOURCES}/common/cuda/*deform_*.cuh" "${RECRASH_MMCV_SOURCES}/common/cuda/common_cuda_helper.hpp")
+  "${RECRASH_MMCV_SOURCES}/common/cuda/*deform_*.cuh" "${RECRASH_MMCV_SOURCES}/common/cuda/common_cuda_helper.hpp"
+  "${RECRASH_MMCV_SOURCES}/common/cuda/voxelization_*.cuh" "${RECRASH_MMCV_SOURCES}/common/box_iou_rotated_utils.hpp")
 recrash_rewrite(mmcv_rewritten "${RECRASH_MMCV_SOURCES}" "${mmcv_mirror}" mmcv/ops/csrc ${mmcv_headers}
   pytorch/deform_conv.cpp pytorch/modulated_deform_conv.cpp pytorch/spconv_utils.h pytorch/cpu/sparse_indice.cpp
   pytorch/cuda/deform_conv_cuda.cu pytorch/cuda/modulated_deform_conv_cuda.cu pytorch/cuda/ms_deform_attn_cuda.cu
-  pytorch/cuda/sparse_indice.cu pytorch/cuda/spconv_ops_cuda.cu)
-add_custom_target(mmcv_for_host DEPENDS ${mmcv_rewritten})
+  pytorch/cuda/sparse_indice.cu pytorch/cuda/spconv_ops_cuda.cu pytorch/cuda/voxelization_cuda.cu)
+# mmcv_originals.cu includes these, which launch kernels of their own.
+set(own_mirror "${CMAKE_CURRENT_BINARY_DIR}/ops_checked_reconstructions")
+recrash_rewrite(reconstructions "${PROJECT_SOURCE_DIR}" "${own_mirror}" . ops/attention/original_drifting.cu ops/nms/original.cu)
+add_custom_target(mmcv_for_host DEPENDS ${mmcv_rewritten} ${reconstructions})
 list(TRANSFORM mmcv_include_folders PREPEND "${mmcv_mirror}" OUTPUT_VARIABLE mirror_includes)
 
 recrash_host_kernels(ops_checked_kernels hostcuda_checked ${kernels})
 recrash_host_kernels(ops_checked_originals hostcuda_checked ${originals})
 add_dependencies(ops_checked_originals mmcv_for_host)
 target_include_directories(ops_checked_originals SYSTEM PRIVATE ${mirror_includes})
+target_compile_options(ops_checked_originals PRIVATE "-iquote${own_mirror}")
 target_compile_definitions(ops_checked_originals PRIVATE MMCV_WITH_CUDA)
 recrash_object_set(recrash_checked_ops ops_checked_kernels ops_checked_originals ops_host_drivers)
 recrash_ptxas_reports(ptxas_reports ${kernels} ${original_kernels})

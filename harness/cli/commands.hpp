@@ -3,6 +3,7 @@
 
 #include "harness/cli/output.hpp"
 #include "harness/comparison/comparison.hpp"
+#include "harness/extension/request.hpp"
 #include "harness/runner/plan.hpp"
 #include "harness/runner/station.hpp"
 #include "harness/support/text.hpp"
@@ -77,6 +78,8 @@ struct NewOptions {
 };
 
 int new_case(const NewOptions& options);
+
+int build(const extension::Request& request);
 
 // Lists the GPUs; or, given a command, becomes it, on just the GPUs that ctest gave.
 int gpus(bool for_ctest, const std::vector<std::string>& command);

@@ -78,6 +78,7 @@ struct Arguments {
   ImportOptions import;
   ShrinkOptions shrink;
   NewOptions new_case;
+  extension::Request build;
   bool for_ctest = false;
   std::vector<std::string> program;
 };
@@ -205,6 +206,23 @@ Action set_up_new(CLI::App& command, Arguments& given) {
   return [&] { return new_case(options); };
 }
 
+Action set_up_build(CLI::App& command, Arguments& given) {
+  extension::Request& request = given.build;
+  command.add_option("source", request.sources, "The extension's .cu and .cpp files")->required()->type_name("");
+  command.add_option("--name", request.name, "What Python imports it as")->required()->type_name("MODULE");
+  command.add_option("--out", request.out, "The folder to put on PYTHONPATH")->required()->type_name("DIR");
+  command.add_option("-I", request.includes, "A folder of headers")->allow_extra_args(false)->type_name("DIR");
+  command.add_option("-D", request.defines, "A macro")->allow_extra_args(false)->type_name("NAME[=VALUE]");
+  command.add_option("--std", request.standard, "The C++ standard")
+      ->check(CLI::IsMember({"c++17", "c++20"}))
+      ->capture_default_str();
+  command.add_option("-j,--jobs", request.jobs, "Files to compile at once; by default as cores and RAM allow")
+      ->check(CLI::Range(1, 1024))
+      ->type_name("N");
+  command.add_flag("--unchecked", request.unchecked, "Leave the checks out, to see what they cost");
+  return [&] { return build(request); };
+}
+
 Action set_up_gpus(CLI::App& command, Arguments& given) {
   CLI::Option* const resources = command.add_flag("--ctest", given.for_ctest, "As a resource file for ctest");
   command.add_option("command", given.program, "After --, a command to run on only the GPUs that ctest gave")
@@ -236,12 +254,13 @@ int run(int argc, char** argv) {
   CLI::App* const importing = add("import", "Make a fixture of a capture, or of saved tensors", set_up_import);
   add("shrink", "Cut a failing fixture down while its fault stays the same", set_up_shrink);
   add("new", "Start a case of your own from a fixture", set_up_new);
+  CLI::App* const building = add("build", "Compile a PyTorch CUDA extension for the host device", set_up_build);
   CLI::App* const finding = add("gpus", "List the GPUs that can be used", set_up_gpus);
 
   if (argc > 1 && argv[1][0] != '-' && !actions.contains(argv[1]))
     throw BadInput("{}", unknown_name("command", argv[1], names_in(actions)));
   try {
-    app.parse(with_brackets_kept({argv + 1, argv + argc}, {merging, reporting, importing, finding}));
+    app.parse(with_brackets_kept({argv + 1, argv + argc}, {merging, reporting, importing, building, finding}));
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {

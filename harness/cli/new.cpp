@@ -37,6 +37,7 @@ void add_built_in(const NewOptions& options, NewCase& about, TextRows& rows) {
     }
     about.expectations.push_back(expectation);
   }
+  if (about.expectations.empty()) throw BadInput("the op has only an original, which did not run: {}", rows.back().back());
 }
 
 }  // namespace
@@ -63,7 +64,8 @@ int new_case(const NewOptions& options) {
   } else if (impls.empty()) {
     about.expectations.push_back({"fixed"});  // which any implementation of the user's is held to
   }
-  const Outcome wanted = about.expectations.empty() ? Outcome::ok : about.expectations.back().outcome;
+  const auto fixed = std::ranges::find(about.expectations, "fixed", &Expectation::impl);
+  const Outcome wanted = fixed == about.expectations.end() ? Outcome::ok : fixed->outcome;
   for (const std::string& impl : impls) {
     about.expectations.push_back({as_utf8(impl), wanted});
     rows.push_back({impl, fmt::format("must give {}; it has not been run", to_text(wanted))});

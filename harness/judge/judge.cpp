@@ -5,6 +5,7 @@
 
 #include "harness/fixture/backbone.hpp"
 #include "harness/judge/compare.hpp"
+#include "harness/judge/detection.hpp"
 #include "harness/judge/discrete.hpp"
 #include "ops/attention/reference.hpp"
 #include "ops/boxes/reference.hpp"
@@ -94,6 +95,8 @@ std::optional<std::string> check_discrete(const std::string& op, const Params& p
   if (op == "linear_assignment") return check_linear_assignment(in, out);
   if (op == "match_boxes") return check_match(in, out);
   if (op == "sparse_rulebook") return check_rulebook(in, out, params.rulebook());
+  if (op == "mmcv_nms_rotated") return check_nms_rotated(in, out, params);
+  if (op == "mmcv_dynamic_voxelize") return check_dynamic_voxelize(in, out, params);
   if (op != "sparse_tap_order") return std::nullopt;
   const auto [masks, order] = reference::sparse_tap_order(in.at("pairs"));
   compare_within("masks", out.at("masks"), masks, 0, "the reference");

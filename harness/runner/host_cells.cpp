@@ -25,8 +25,9 @@ Cell modelled_cell(const Task& task, const Execution& execution, const Profile& 
 }  // namespace
 
 std::vector<Cell> host_cells(const Task& task, const Execute& execute, const PtxasReports& ptxas) {
-  Execution execution = execute(job_for(task, Job::Mode::guarded));
-  use_ptxas(execution.trace, ptxas);
+  const Job job = job_for(task, Job::Mode::guarded);
+  Execution execution = execute(job);
+  if (job.python.empty()) use_ptxas(execution.trace, ptxas);  // a user's kernel may share a name with one of ours
   const auto trace = std::make_shared<const Trace>(execution.trace);
   std::vector<Cell> cells;
   for (const Profile& profile : task.gpus) {

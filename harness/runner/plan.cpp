@@ -113,7 +113,10 @@ class Planner {
     if (op != nullptr) check_call(fixture);
     if (op == nullptr) check_users_op(fixture, scenario);
     for (const Expectation& expectation : op != nullptr ? scenario.expectations : std::vector<Expectation>()) {
-      if (expectation.impl == "fixed") add(expectation, "", "recrash's " + fixture.op);
+      if (expectation.impl == "fixed" && op->has_fixed) add(expectation, "", "recrash's " + fixture.op);
+      if (expectation.impl == "fixed" && !op->has_fixed && owner.file != scenario.fixture) {
+        throw BadInput("{}: scenario {} expects a fixed op, but {} has none", owner.file.string(), scenario.name, op->name);
+      }
       if (expectation.impl != "original") continue;
       if (const auto* const original = original_for(owner, scenario, fixture))
         add(expectation, original->name, original->provenance);

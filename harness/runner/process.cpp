@@ -74,9 +74,7 @@ class Pipe {
   dup2(event_end, kEventDescriptor);
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
-  personality(ADDR_NO_RANDOMIZE);  // older sanitizers fail at random under newer kernels' wider randomisation
-  unsetenv("ASAN_OPTIONS");        // the worker's own settings are part of what it checks
-  unsetenv("UBSAN_OPTIONS");
+  personality(ADDR_NO_RANDOMIZE);  // a wild address then lands in the same place each time
   become(command);
   std::perror(command.words.front().c_str());
   _exit(127);

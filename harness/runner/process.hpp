@@ -18,7 +18,7 @@ struct Command {
 
 struct ProcessLimits {
   double seconds;
-  std::int64_t resident_bytes;  // watched, not set: a limit on address space would stop AddressSanitizer
+  std::int64_t resident_bytes;  // watched, not set: a limit on address space would stop the host device
 };
 
 struct ProcessResult {

@@ -31,6 +31,8 @@ Path guard_library() { return programs() / "librecrash_guard.so"; }
 
 Path ptxas_reports() { return environment_or("RECRASH_PTXAS_REPORTS", programs().parent_path() / "ptxas"); }
 
+Path toolchain_file() { return programs().parent_path() / "toolchain.json"; }
+
 Path nvcc_folder() { return Path(RECRASH_NVCC).parent_path(); }
 
 std::string command() { return environment_or("RECRASH_COMMAND", program_invocation_name); }

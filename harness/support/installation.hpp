@@ -14,6 +14,8 @@ Path root();
 Path worker(const std::string& kind);
 Path guard_library();
 Path ptxas_reports();
+// Says how `recrash build` is to compile.
+Path toolchain_file();
 // Empty if the build found no nvcc.
 Path nvcc_folder();
 

@@ -35,7 +35,7 @@ if(RECRASH_CUDA)
 endif()
 
 recrash_pytest(EndToEnd SUITES ${suites} FOLDER . NEEDS h5py pytest GPU_SUITES planted_faults SLOTS 8)
-recrash_pytest(EndToEnd SUITES import_capture import_files tutorial users_op FOLDER . NEEDS h5py pytest torch
+recrash_pytest(EndToEnd SUITES build import_capture import_files tutorial users_op FOLDER . NEEDS h5py pytest torch
   GPU_SUITES users_op SLOTS 8)
 recrash_pytest(EndToEnd SUITES fit_garpn FOLDER . NEEDS h5py pytest)
 set_property(TEST EndToEnd.fit_garpn APPEND PROPERTY LABELS slow)

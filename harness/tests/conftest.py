@@ -69,12 +69,14 @@ def replay(recrash, tmp_path):
 
 @pytest.fixture
 def write_fixture(tmp_path):
-    def write(op, inputs, params=None, expected=None, name="mine.h5"):
+    def write(op, inputs, params=None, expected=None, name="mine.h5", arguments=None):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         with h5py.File(tmp_path / name, "w") as file:
             file.attrs.update(format_version=1, op=op, origin="reconstructed")
             if params is not None:
                 file.attrs["params"] = json.dumps(params)
+            if arguments is not None:
+                file.attrs["arguments"] = json.dumps(arguments)
             for group, tensors in {"inputs": inputs, "expected": expected or {}}.items():
                 for key, value in tensors.items():
                     file[f"{group}/{key}"] = value

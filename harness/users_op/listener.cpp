@@ -38,6 +38,7 @@ void Listener::hear(const std::string& line) {
   if (!(words >> what >> time >> address >> number)) return;  // cut short by its death
   std::string text;
   std::getline(words >> std::ws, text);
+  if (what == "event") return hear_host_device(text);
   if (what == "loading") {
     start_ = time;
     restart_clock();
@@ -77,6 +78,16 @@ bool Listener::hear_guard(const std::string& what, double seconds, std::uint64_t
     return false;
   }
   return true;
+}
+
+void Listener::hear_host_device(const std::string& text) {
+  if (!Json::accept(text)) return;
+  const Event event = decode(text);
+  if (const auto* const finished = std::get_if<Finished>(&event)) {
+    failure_ = failure_.value_or(finished->verdict);
+  } else {
+    report(event);
+  }
 }
 
 void Listener::hear_python(const std::string& what, double seconds, std::uint64_t address, const Json& said) {

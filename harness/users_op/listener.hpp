@@ -1,4 +1,4 @@
-// Turns what a user's Python and the guard in it say into the worker's events.
+// Turns what a user's Python, and the guard or the host device in it, say into the worker's events.
 #pragma once
 
 #include <map>
@@ -32,6 +32,7 @@ class Listener {
 
   bool hear_guard(const std::string& what, double seconds, std::uint64_t address, int64_t number,
                   const std::string& text);
+  void hear_host_device(const std::string& text);
   void hear_python(const std::string& what, double seconds, std::uint64_t address, const Json& said);
   [[nodiscard]] Fault fault_at(std::uint64_t address, bool write) const;
   [[nodiscard]] Verdict verdict_for_exception(const Json& error) const;

@@ -58,6 +58,9 @@ void add_built_in_call(const Fixture& fixture, const Signature& op, const UsersC
       order["arguments"].push_back(argument(name, given ? Json{{"tensor", name}} : Json(), !given));
     } else if (param->kind == Kind::mode) {
       order["arguments"].push_back(argument(name, params.mode));
+    } else if (param->kind == Kind::real) {
+      const std::vector<double>& values = params.reals.at(name);
+      order["arguments"].push_back(argument(name, param->reals == 1 ? Json(values.front()) : Json(values)));
     } else {
       const Shape& values = params.integers.at(name);
       const bool as_default = param->optional && values == Shape(values.size(), param->least);

@@ -9,15 +9,17 @@
 #include "ops/boxes/original.hpp"
 #include "ops/common/original.hpp"
 #include "ops/deform_conv/original.hpp"
+#include "ops/nms/original.hpp"
 #include "ops/sparse/original.hpp"
 #include "ops/sparse/sparse.hpp"
+#include "ops/voxels/original.hpp"
 
 namespace recrash {
 namespace {
 
 bool is_original(const Call& call) { return call.job.impl == "original"; }
 
-// The host device sees a per-thread array's overflow by itself. On a GPU the array must do the checking.
+// The host device sees a per-thread or shared array's overflow by itself. On a GPU the array must do the checking.
 bool needs_checked_arrays(const Call& call) {
   return call.job.mode != Job::Mode::plain && call.inputs.begin()->second.is_cuda();
 }
@@ -67,8 +69,10 @@ Tensors ms_deform_attn(const Call& call) {
       return {
           {"output", is_original(call) ? original::mmcv_ms_deform_attn(inputs...) : ops::ms_deform_attn(inputs...)}};
     }
+    const auto upstream = call.job.original == "mmcv1.4" ? original::drifting_ms_deform_attn_backward
+                                                         : original::mmcv_ms_deform_attn_backward;
     return gradients_of({"value", "sampling_locations", "attention_weights"},
-                        is_original(call) ? original::mmcv_ms_deform_attn_backward(call["grad_output"], inputs...)
+                        is_original(call) ? upstream(call["grad_output"], inputs...)
                                           : ops::ms_deform_attn_backward(call["grad_output"], inputs...));
   };
   return run(call["value"], call["spatial_shapes"], call["level_start_index"], call["sampling_locations"],
@@ -145,6 +149,14 @@ Tensors run_implementation(const Call& call) {
   }
   if (op == "sparse_conv") return sparse_conv(call);
   if (op == "centerpoint_backbone") return centerpoint_backbone(call);
+  const auto& reals = call.params.reals;
+  if (op == "mmcv_nms_rotated") {
+    return {{"keep", original::mmcv_nms_rotated(call["dets"], call["scores"], call["labels"],
+                                                reals.at("iou_threshold").front(), needs_checked_arrays(call))}};
+  }
+  if (op == "mmcv_dynamic_voxelize") {
+    return {{"coors", original::mmcv_dynamic_voxelize(call["points"], reals.at("voxel_size"), reals.at("coors_range"))}};
+  }
   throw original::Unsupported("this worker has no op " + op);
 }
 

@@ -1,7 +1,10 @@
 #include "harness/worker/protocol.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <utility>
 
 #include "harness/results/outcome_json.hpp"
@@ -56,6 +59,14 @@ std::string encode(const Event& event) {
   Json fields = std::visit([](const auto& alternative) { return Json(alternative); }, event);
   fields["event"] = kEventNames.at(event.index());
   return dump(fields) + "\n";
+}
+
+void write_whole(int descriptor, std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t count = write(descriptor, text.data(), text.size());
+    if (count < 0 && errno != EINTR) _exit(2);
+    if (count > 0) text.remove_prefix(count);
+  }
 }
 
 Event decode(const std::string& line) {

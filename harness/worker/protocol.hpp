@@ -88,6 +88,8 @@ using Event = std::variant<DeviceOpened, OpStarted, OpReturned, Allocation, Rele
                            BufferNamed, Note, BadFixture, Finished>;
 
 std::string encode(const Event& event);
+// Ends the process if nobody is listening.
+void write_whole(int descriptor, std::string_view text);
 // Throws std::exception on a line that is not an event.
 Event decode(const std::string& line);
 

@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <chrono>
 #include <cstdlib>
 #include <mutex>
@@ -40,11 +39,7 @@ void report(const Event& event) {
   static const int descriptor = open_event_pipe();
   const std::string line = encode(event);
   const std::scoped_lock lock(one_line_at_a_time);
-  for (std::size_t sent = 0; sent < line.size();) {
-    const ssize_t count = write(descriptor, line.data() + sent, line.size() - sent);
-    if (count < 0 && errno != EINTR) _exit(2);  // nobody is listening
-    if (count > 0) sent += count;
-  }
+  write_whole(descriptor, line);
 }
 
 void finish(const Verdict& verdict) {

@@ -1,50 +1,44 @@
 // Stands in for CUDA's runtime header when kernel source is compiled for the host.
 #pragma once
 
-#include <math.h>
-#include <stdlib.h>
+#include <assert.h>
+#include <stdio.h>
 
-#include <cmath>
-#include <type_traits>
+#include "hostcuda/api/atomics.hpp"
+#include "hostcuda/api/integers.hpp"
+#include "hostcuda/api/math.hpp"
+#include "hostcuda/api/runtime_calls.hpp"
+#include "hostcuda/api/sync.hpp"
+#include "hostcuda/api/vectors.hpp"
 
-#include "hostcuda/atomics.hpp"
-#include "hostcuda/launch.hpp"
-
+// NOLINTBEGIN(bugprone-reserved-identifier): CUDA's names
 #define __host__
 #define __device__
-#define __forceinline__ inline __attribute__((always_inline))
-#define __launch_bounds__(...)
+#define __constant__
+#define __managed__
+#define __grid_constant__
+#define __align__(bytes) __attribute__((aligned(bytes)))
+#define __builtin_assume(condition) static_cast<void>(0)
 
-// The rewriter puts HOSTCUDA_KERNEL_ENTRY first in each kernel. A checked kernel keeps a frame of its own,
-// from which its local memory is estimated. A local type's name spells out the kernel's template arguments.
+// A checked kernel keeps a frame of its own, from which its local memory is estimated.
 #ifdef HOSTCUDA_CHECKED
-#define __global__ __attribute__((noinline))
-#define HOSTCUDA_KERNEL_ENTRY                                                             \
-  if (::hostcuda::backend::awaiting_first_thread) {                                       \
-    struct Entry {};                                                                      \
-    ::hostcuda::backend::first_thread_entered(__builtin_frame_address(0), typeid(Entry)); \
-  }
+#define HOSTCUDA_KERNEL __attribute__((noinline))
 #else
-#define __global__
-#define HOSTCUDA_KERNEL_ENTRY
+#define HOSTCUDA_KERNEL
 #endif
 
-inline void __syncthreads() { hostcuda::barrier(); }
+#ifdef HOSTCUDA_EXTENSION
+// The rewriter runs after the preprocessor here, and takes __global__ and __launch_bounds__ out.
+#define __global__ HOSTCUDA_KERNEL __global__
+// g++ refuses to force some inlining that nvcc only attempts.
+#define __forceinline__ inline
+#else
+#define __global__ HOSTCUDA_KERNEL
+#define __launch_bounds__(...)
+#define __forceinline__ inline __attribute__((always_inline))
+#endif
 
-template <class A, class B, class Common = std::common_type_t<A, B>>
-  requires std::is_arithmetic_v<Common>
-constexpr Common min(A a, B b) {
-  return b < a || std::isnan(static_cast<double>(a)) ? b : a;  // like fmin, prefers a number to NaN
-}
-
-template <class A, class B, class Common = std::common_type_t<A, B>>
-  requires std::is_arithmetic_v<Common>
-constexpr Common max(A a, B b) {
-  return a < b || std::isnan(static_cast<double>(a)) ? b : a;
-}
-
-// A back end reports a failed launch as it happens, so no error is ever pending.
-using cudaStream_t = struct CUstream_st*;
-enum cudaError_t { cudaSuccess = 0 };
-inline cudaError_t cudaGetLastError() { return cudaSuccess; }
-inline const char* cudaGetErrorString(cudaError_t /*error*/) { return "no error"; }
+#ifdef HOSTCUDA_EXTENSION
+#define __trap() __assert_fail("__trap()", __FILE__, __LINE__, __func__)
+#endif
+// NOLINTEND(bugprone-reserved-identifier)

@@ -1,11 +1,22 @@
+// Turns CUDA source into C++ for the host, with every token kept on its line.
+// Both functions throw std::invalid_argument, naming the line, on what they cannot follow or the host cannot run.
 #pragma once
 
+#include <set>
 #include <string>
 
 namespace hostcuda {
 
-// Turns CUDA source into C++ for the host. Every token stays on its line, and `label` becomes the
-// file's name in diagnostics. Throws std::invalid_argument, naming the line, on syntax it cannot follow.
+// For a file as it is written. `label` becomes its name in diagnostics.
 std::string rewrite(const std::string& source, const std::string& label);
+
+struct RewrittenUnit {
+  std::string text;
+  std::set<std::string> files;      // all that it was made from
+  std::set<std::string> own_files;  // those that are no system header
+};
+
+// For the preprocessor's output, in which no macro can hide a launch. Only plain C++ may hold assembly.
+RewrittenUnit rewrite_preprocessed(std::string text, bool is_cuda);
 
 }  // namespace hostcuda

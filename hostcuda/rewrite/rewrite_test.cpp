@@ -18,7 +18,7 @@ std::string body_of(const std::string& source) {
 
 TEST(Rewriter, TurnsALaunchIntoACall) {
   EXPECT_EQ(body_of("ns::k<A<int>, 2><<<g(n >> 1), b>>>(x);"),
-            "::hostcuda::kernel(\"k\", __FILE__, __LINE__, [&](const auto&... hostcuda_arguments) { "
+            "::hostcuda::kernel(\"k\", {__FILE__, __LINE__}, [&](const auto&... hostcuda_arguments) { "
             "ns::k<A<int>, 2>(hostcuda_arguments...); }).configure(g(n >> 1), b)(x);");
 }
 
@@ -26,13 +26,14 @@ TEST(Rewriter, KeepsEveryTokenOnItsLine) {
   const std::string source =
       "#define L(k) k \\\n <<<1,\\\n 2>>>()\n__global__ void f()\n{\n__shared__ int\n a[2];\nend\n}";
   const std::string text = body_of(source);
-  EXPECT_EQ(std::ranges::count(text.substr(0, text.find("end")), '\n'), 7);
+  EXPECT_EQ(std::ranges::count(text.substr(0, text.find("\nend") + 1), '\n'), 7);
   EXPECT_TRUE(rewrite(source, "dir/a.cu").starts_with("#line 1 \"dir/a.cu\"\n"));
 }
 
 TEST(Rewriter, LeavesCommentsLiteralsAndOperatorsAlone) {
   const std::string source = R"cu(// k<<<1,1>>>()
       /* __shared__ */ char q = '"'; auto s = "\"<<<"; auto r = R"x(kCUDA)x"; int n = 1'000, my_is_cuda;
+      out << "a" << 'b' << 1;
       friend auto operator<<<T>(S&, T);)cu";
   EXPECT_EQ(body_of(source), source);
 }
@@ -46,7 +47,59 @@ TEST(Rewriter, GivesEachSharedDeclaratorItsOwnInstance) {
 
 TEST(Rewriter, MakesCpuTensorsPlayCudaTensors) {
   EXPECT_EQ(body_of("t.is_cuda(); d == torch::kCPU; t.to(at::kCPU); at::kCUDA"),
-            "t.is_cpu(); d == torch::kMeta; t.to(at::kCPU); at::kCPU");
+            "t.is_cpu(); d == torch::kIPU; t.to(at::kCPU); at::kCPU");
+}
+
+std::string preprocessed(const std::string& source) {
+  return rewrite_preprocessed("# 7 \"a.cu\"\n" + source, /*is_cuda=*/true).text;
+}
+
+TEST(Rewriter, FindsTheKernelInAnyExpression) {
+  for (const std::string kernel : {"(*pointer)", "table[i][j]", "a.b->c", "::ns::k<(1 > 2), A<B>>", "choose(n)"}) {
+    for (const std::string before : {"", "if (x) ", "else ", "x = y; "}) {
+      EXPECT_THAT(body_of(before + kernel + " << <1, 2 >> > (x);"),
+                  testing::AllOf(testing::StartsWith(before + "::hostcuda::kernel("), HasSubstr("{ " + kernel + " (")));
+    }
+  }
+}
+
+TEST(Rewriter, PassesNullPointersAsWritten) {
+  EXPECT_THAT(preprocessed("k<<<1, 1>>>(t.get<int, 0>(), 0, a < b, __null);"),
+              HasSubstr("k(hostcuda_argument0, 0, hostcuda_argument2, __null)"));
+}
+
+TEST(Rewriter, MarksOnlyAtomicsWhoseResultIsUnused) {
+  for (const char* const unused : {"{ atomicAdd(p, 1); }", "if (f(x)) atomicMax(p, 1);", "else atomicOr(p, 1);"}) {
+    EXPECT_THAT(body_of(unused), HasSubstr("ResultUnused"));
+  }
+  for (const char* const used : {"x = (int)atomicAdd(p, 1);", "return atomicAdd(p, 1);", "int atomicAdd(int*, int);",
+                                 "atomicAdd(p + atomicAdd(q, 1), 1);", "atomicCAS(p, 0, 1);"}) {
+    EXPECT_EQ(body_of(used), used);
+  }
+}
+
+TEST(Rewriter, LeavesALibrarysDevicesAndAssemblyAlone) {
+  const std::string library = "# 1 \"/lib/b.h\" 1 3 4\nbool f() { asm(\"nop\"); return t.is_cuda() && c == L'{'; }\n";
+  const RewrittenUnit unit = rewrite_preprocessed(library + "# 2 \"a \\\"1\\\".cu\" 2\nt.type().is_cuda();", true);
+  EXPECT_TRUE(unit.text.starts_with(library));
+  EXPECT_TRUE(unit.text.ends_with("t.device().is_cpu();"));
+  EXPECT_THAT(unit.files, testing::ElementsAre("/lib/b.h", "a \"1\".cu"));
+  EXPECT_THAT(unit.own_files, testing::ElementsAre("a \"1\".cu"));
+}
+
+TEST(Rewriter, LetsAnAssertionHoldOnEitherDevice) {
+  EXPECT_THAT(preprocessed("if (t.is_cuda()) { ::c10::detail::torchCheckFail(); }"),
+              HasSubstr("if ((t.is_cuda()) && (t.is_cpu())) {"));
+}
+
+TEST(Rewriter, RefusesByNameWhatTheHostCannotRun) {
+  const auto refused = [](const char* source, const char* words) {
+    EXPECT_THAT([&] { preprocessed(source); }, ThrowsMessage<std::invalid_argument>(HasSubstr(words)));
+  };
+  refused("\nvoid f() { asm volatile(\"trap;\"); }", "a.cu:8: inline PTX");
+  refused("__global__ void k() { j<<<1, 1>>>(); }", "a launch from within a kernel");
+  refused("namespace a::b { __shared__ int s[4]; }", "outside any function");
+  EXPECT_NO_THROW(preprocessed("void f() { asm volatile(\"\" ::: \"memory\"); }"));
 }
 
 TEST(Rewriter, NamesTheLineThatItCannotFollow) {

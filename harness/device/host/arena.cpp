@@ -1,37 +1,23 @@
 #include "harness/device/host/arena.hpp"
 
 #include <fmt/format.h>
-#include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
-
-#include <cstring>
 
 #include "harness/worker/report.hpp"
 
 namespace recrash::host {
 namespace {
 
-constexpr int64_t kPage = 4_KiB;
 constexpr int64_t kHugePage = 2_MiB;
-
-std::byte* map(void* at, int64_t bytes, int protection) {
-  const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (at != nullptr ? MAP_FIXED : 0);
-  void* const mapped = mmap(at, bytes, protection, flags, -1, 0);
-  if (mapped == MAP_FAILED) {
-    finish({Outcome::skipped, fmt::format("the host device cannot map {} of address space: {}", format_size(bytes),
-                                          std::strerror(errno))});
-  }
-  return static_cast<std::byte*>(mapped);
-}
 
 }  // namespace
 
 Arena& Arena::instance() {
-  static Arena arena;
-  return arena;
+  static auto* const arena = new Arena;  // tensors may be freed while the program ends
+  return *arena;
 }
 
-Arena::Arena() : base_(map(nullptr, kSlots * kSlotBytes + kHugePage, PROT_NONE)), slots_(kSlots) {
+Arena::Arena() : base_(map_pages(nullptr, kSlots * kSlotBytes + kHugePage, Pages::inaccessible)), slots_(kSlots) {
   base_ += kHugePage - reinterpret_cast<std::uintptr_t>(base_) % kHugePage;
 }
 
@@ -49,9 +35,7 @@ std::byte* Arena::allocate(int64_t bytes) {
   std::byte* const data = base_ + next_ * kSlotBytes + kGuardBefore;
   slots_[next_] = {data, bytes, true, ""};
   next_ = (next_ + 1) % kSlots;
-  if (bytes > 0) map(data, round_up(bytes, kPage), PROT_READ | PROT_WRITE);
-  __asan_poison_memory_region(data + bytes,
-                              round_up(bytes, kPage) - bytes);  // no guard page can cover the last page's tail
+  open_buffer(data, bytes);
   return data;
 }
 
@@ -60,11 +44,7 @@ void Arena::release(const void* data) {
   const auto slot = slot_of(data);
   if (!slot) return;
   Buffer& buffer = slots_[*slot];
-  const int64_t mapped = round_up(buffer.bytes, kPage);
-  if (mapped > 0) {
-    __asan_unpoison_memory_region(buffer.data + mapped - kPage, kPage);
-    map(buffer.data, mapped, PROT_NONE);
-  }
+  close_buffer(buffer.data, buffer.bytes);
   buffer.live = false;
 }
 
@@ -72,9 +52,9 @@ void Arena::expect_dense_use(void* data, int64_t bytes) {
   if (bytes >= kHugePage) madvise(data, bytes, MADV_HUGEPAGE);
 }
 
-void Arena::name(const void* data, const std::string& name) {
+void Arena::name(const void* data, const std::string& name, bool replace) {
   const std::scoped_lock lock(mutex_);
-  if (const auto slot = slot_of(data); slot && slots_[*slot].name.empty()) slots_[*slot].name = name;
+  if (const auto slot = slot_of(data); slot && (replace || slots_[*slot].name.empty())) slots_[*slot].name = name;
 }
 
 std::optional<std::size_t> Arena::slot_of(const void* address) const {

@@ -6,24 +6,14 @@
 #include <string>
 #include <vector>
 
-#include "harness/support/sizes.hpp"
+#include "harness/device/host/pages.hpp"
 
 namespace recrash::host {
 
-struct Buffer {
-  std::byte* data = nullptr;
-  int64_t bytes = 0;
-  bool live = false;
-  std::string name;
-};
-
 class Arena {
  public:
-  // A wrapped 32-bit index can land 16 GiB before its buffer, or 32 GiB after.
-  static constexpr int64_t kGuardBefore = 16_GiB;
-  static constexpr int64_t kSlotBytes = 64_GiB;
   static constexpr int64_t kLargestBuffer = 32_GiB;
-  static constexpr int64_t kSlots = 768;  // 48 TiB; AddressSanitizer leaves no room for 64
+  static constexpr int64_t kSlots = 768;  // 48 TiB; the shadow map and the shared arrays leave no room for 64
 
   static Arena& instance();
 
@@ -34,8 +24,8 @@ class Arena {
   // A buffer that will be filled is much faster to fault in by huge pages; one that may not be must stay lazy.
   static void expect_dense_use(void* data, int64_t bytes);
 
-  // Does nothing if the buffer has a name already, or is not ours.
-  void name(const void* data, const std::string& name);
+  // Does nothing if the buffer is not ours, or has a name already that is not to be replaced.
+  void name(const void* data, const std::string& name, bool replace = false);
 
   // The buffer, live or freed, in whose range an address lies. Takes no lock: a fault handler calls it.
   [[nodiscard]] std::optional<Buffer> owner(const void* address) const;

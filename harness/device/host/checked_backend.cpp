@@ -1,50 +1,79 @@
-// hostcuda's checked back end. One OS thread runs the blocks in order, so a replay always meets the same fault first.
+// hostcuda's checked back end. shared_arrays.cpp has the part that gives out shared memory.
+#include <c10/core/CPUAllocator.h>
 #include <fmt/format.h>
 
 #include "harness/device/host/arena.hpp"
 #include "harness/device/host/faults.hpp"
+#include "harness/device/host/oddities.hpp"
+#include "harness/device/host/running.hpp"
+#include "harness/device/host/shared_arrays.hpp"
 #include "harness/device/host/symbols.hpp"
+#include "harness/device/host/tracing_allocator.hpp"
 #include "harness/memory/ptxas.hpp"
-#include "harness/support/poison.hpp"
 #include "harness/worker/report.hpp"
-#include "hostcuda/block.hpp"
+#include "hostcuda/launch.hpp"
 
 namespace hostcuda::backend {
 
-using recrash::host::Arena;
+namespace host = recrash::host;
 
-bool awaiting_first_thread = false;
+const bool kChecks = true;
 
 void run(const Launch& launch, const ThreadLoop& loop) {
-  if (const auto reason = refusal(launch)) {
-    recrash::finish({recrash::Outcome::launch_error,
-                     fmt::format("a GPU would not launch {}: {}", launch.kernel, *reason),
-                     recrash::Fault{.kernel = launch.kernel,
-                                    .source = recrash::host::source_label(launch.file, launch.line),
-                                    .cause = recrash::host::overflow_behind_fault()}});
-  }
-  const recrash::host::KernelScope scope(launch.kernel);
-  awaiting_first_thread = true;
-  run_blocks(launch, loop, 0, block_count(launch));
+  if (const auto reason = refusal(launch)) refuse(launch, *reason);
+  host::run_on_every_core(launch, loop);
+}
+
+void refuse(const Launch& launch, const std::string& reason) {
+  host::await_turn();
+  recrash::finish({recrash::Outcome::launch_error, fmt::format("a GPU would not launch {}: {}", launch.kernel, reason),
+                   recrash::Fault{.kernel = launch.kernel,
+                                  .source = host::source_label(launch.site.file, launch.site.line),
+                                  .cause = host::overflow_behind_fault()}});
 }
 
 // The kernel's frame lies between its frame pointer and ours. Red zones are in it, and callees' frames are not.
-__attribute__((noinline)) void first_thread_entered(const void* frame, const std::type_info& local_type) {
+__attribute__((noinline)) void first_thread_entered(const void* frame, const std::type_info& local_type,
+                                                    const char* kernel, long most_threads) {
   awaiting_first_thread = false;
-  const auto bytes = static_cast<const char*>(frame) - static_cast<const char*>(__builtin_frame_address(0));
-  recrash::report(recrash::KernelLaunch{recrash::clock_seconds(), recrash::host::KernelScope::current(),
-                                        recrash::demangle(local_type.name()), bytes, "estimate"});
+  const char* const kernel_end = static_cast<const char*>(__builtin_frame_address(0));
+  // An instance of a template may be called kernel<T>.
+  static std::string name;
+  name.assign(kernel, std::string_view(kernel).substr(0, std::string_view(kernel).find('<')).size());
+  host::rename_running_kernel(name.c_str());
+  if (const long threads = long{blockDim.x} * blockDim.y * blockDim.z; most_threads > 0 && threads > most_threads) {
+    refuse(*host::running_launch(),
+           fmt::format("a block of {} threads is over its __launch_bounds__ of {}", threads, most_threads));
+  }
+  recrash::report(recrash::KernelLaunch{recrash::clock_seconds(), name, recrash::demangle(local_type.name()),
+                                        static_cast<const char*>(frame) - kernel_end, "estimate"});
 }
 
-void* allocate_shared(std::size_t bytes, const char* name) {
-  std::byte* const memory = Arena::instance().allocate(static_cast<std::int64_t>(bytes));
-  Arena::instance().name(memory, fmt::format("the shared array {}", name));
-  recycle_shared(memory, bytes);
+void* allocate(std::size_t bytes) {
+  const host::LibraryCall call(host::LibraryCall::Fill::poison, "cudaMalloc");
+  void* const memory = c10::GetCPUAllocator()->raw_allocate(bytes);
+  host::Arena::instance().name(memory, "memory from cudaMalloc");
   return memory;
 }
 
-void release_shared(void* memory) { Arena::instance().release(memory); }
+void release(void* memory) {
+  const std::optional<host::Buffer> buffer = host::Arena::instance().owner(memory);
+  if (!buffer || !buffer->live || buffer->data != memory) {
+    host::finish_with_crash(std::nullopt, "cudaFree was given memory that is not allocated");
+  }
+  c10::GetCPUAllocator()->raw_deallocate(memory);
+}
 
-void recycle_shared(void* memory, std::size_t bytes) { recrash::fill_with_poison(memory, bytes); }
+void stuck(Site site, const std::string& why) { host::finish_with_crash(host::source_label(site.file, site.line), why); }
+
+void remark(Site site, const char* what) {
+  if (host::is_new_oddity(what, site)) host::record_oddity(site, what);
+}
+
+void await_earlier_blocks(const volatile void* address) {
+  if (!host::is_shared(const_cast<const void*>(address))) host::await_turn();
+}
+
+void check_range(const void* start, std::size_t bytes, bool write) { host::check_access(start, bytes, write); }
 
 }  // namespace hostcuda::backend

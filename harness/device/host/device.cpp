@@ -1,86 +1,16 @@
-// The host device. It sees each ATen call that an implementation makes, and has the CPU act as a GPU would.
+// The host device, as a worker sees it.
 #include "harness/device/device.hpp"
 
-#include <ATen/core/Tensor.h>
-#include <ATen/core/dispatch/Dispatcher.h>
-#include <c10/core/impl/LocalDispatchKeySet.h>
 #include <c10/util/ScopeExit.h>
-#include <torch/library.h>
 
 #include "harness/device/host/arena.hpp"
 #include "harness/device/host/faults.hpp"
+#include "harness/device/host/library_calls.hpp"
+#include "harness/device/host/oddities.hpp"
 #include "harness/device/host/tracing_allocator.hpp"
-#include "ops/common/gemm.hpp"
-#include "ops/common/shape.hpp"
 
 namespace recrash {
 namespace {
-
-using host::LibraryCall;
-
-// The one key that PyTorch leaves free for C++ code that wants to see every call.
-constexpr c10::DispatchKey kEveryCall = c10::DispatchKey::TESTING_ONLY_GenericMode;
-
-LibraryCall::Fill fill_for(const std::string& op) {
-  if (op == "aten::zeros" || op == "aten::zeros_like" || op == "aten::new_zeros") return LibraryCall::Fill::lazy_zeros;
-  const bool uninitialised =
-      op.starts_with("aten::empty") || op.starts_with("aten::new_empty") || op == "aten::resize_";
-  return uninitialised ? LibraryCall::Fill::poison : LibraryCall::Fill::by_caller;
-}
-
-// Does an in-place addmm_ on half types in float32. False if the call is anything else.
-bool multiplied_in_float32(const std::string& op, torch::jit::Stack& stack) {
-  if (op != "aten::addmm_") return false;
-  const at::ArrayRef<c10::IValue> arguments = torch::jit::last(stack, 5);
-  const at::Tensor& out = arguments[0].toTensor();
-  const at::Tensor& a = arguments[1].toTensor();
-  const at::Tensor& b = arguments[2].toTensor();
-  const bool valid = a.dim() == 2 && b.dim() == 2 && a.size(1) == b.size(0) && a.dtype() == out.dtype() &&
-                     b.dtype() == out.dtype() && out.sizes().equals({a.size(0), b.size(1)});
-  if (!valid || !at::isReducedFloatingType(out.scalar_type())) return false;
-  const c10::impl::ExcludeDispatchKeyGuard unseen(kEveryCall);
-  ops::cpu_multiply_add(out.unsqueeze(0), a.unsqueeze(0), b.unsqueeze(0), arguments[3].toScalar().toDouble(),
-                        arguments[4].toScalar().toDouble());
-  torch::jit::drop(stack, 4);
-  return true;
-}
-
-void name_results(const c10::OperatorHandle& op, const torch::jit::Stack& stack) {
-  for (const c10::IValue& result : torch::jit::last(stack, op.schema().returns().size())) {
-    if (!result.isTensor() || !result.toTensor().defined()) continue;
-    const at::Tensor& tensor = result.toTensor();
-    host::Arena::instance().name(
-        tensor.data_ptr(), c10::str(to_text(tensor.sizes().vec()), " ", c10::getDtypeNames(tensor.scalar_type()).first,
-                                    ", from ", op.schema().name()));
-  }
-}
-
-void see_call(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
-  static thread_local std::optional<LibraryCall::Fill> outer_call;
-  const std::string& name = op.schema().name();
-  const auto proceed = [&] {
-    if (multiplied_in_float32(name, *stack)) return;
-    op.redispatchBoxed(keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, kEveryCall), stack);
-  };
-  if (name.starts_with("recrash::") && !name.starts_with("recrash::_")) {
-    proceed();  // a fixed op is no library call: its own allocations are to be seen
-    return;
-  }
-  if (outer_call) {
-    // Fresh pages are zero already. Leaving `self` on the stack returns it.
-    if (outer_call != LibraryCall::Fill::lazy_zeros || name != "aten::zero_") proceed();
-    return;
-  }
-  outer_call = fill_for(name);
-  const auto leave = c10::make_scope_exit([] { outer_call.reset(); });
-  const LibraryCall call(*outer_call, name);
-  proceed();
-  name_results(op, *stack);
-}
-
-TORCH_LIBRARY_IMPL(_, TESTING_ONLY_GenericMode, library) {
-  library.fallback(torch::CppFunction::makeFromBoxedFunction<see_call>());
-}
 
 class HostDevice final : public Device {
  public:
@@ -97,9 +27,10 @@ class HostDevice final : public Device {
   std::optional<Verdict> explain(const std::string& /*message*/) override { return std::nullopt; }
 
   void run(const std::function<void()>& op) override {
-    const c10::impl::IncludeDispatchKeyGuard seen(kEveryCall);
+    host::watch_library_calls(true);
+    const auto stop = c10::make_scope_exit([] { host::watch_library_calls(false); });
     op();
-    host::report_undefined_behaviour();
+    host::report_oddities();
   }
 };
 

@@ -1,4 +1,4 @@
-// Turns what the sanitizers and the MMU catch into verdicts.
+// Turns what the checks and the MMU catch into verdicts.
 #pragma once
 
 #include <optional>
@@ -6,24 +6,20 @@
 
 namespace recrash::host {
 
+// A signal that is no tensor's or kernel's doing goes on to the handler that was there before.
 void install_fault_handlers();
+void prepare_thread_for_faults();
 
-// While one exists, a fault is blamed on its kernel and on the running thread.
-class KernelScope {
- public:
-  explicit KernelScope(const char* kernel);
-  KernelScope(const KernelScope&) = delete;
-  KernelScope& operator=(const KernelScope&) = delete;
-  ~KernelScope();
+// Returns only if the access is sound, or the shadow map's word on it is not to be believed.
+void check_access(const void* start, std::size_t bytes, bool write);
 
-  // Null outside any kernel.
-  static const char* current();
-};
+[[noreturn]] void finish_with_misalignment(const void* address, std::optional<std::string> access);
 
-// The first signed overflow in the running kernel; failing that, the first in the whole execution.
-std::optional<std::string> overflow_behind_fault();
+// `source` is by default the innermost line of the op's own.
+[[noreturn]] void finish_with_crash(std::optional<std::string> source, const std::string& what);
 
-// Reports, as notes, undefined arithmetic that led to no fault. A GPU may compute something else there.
-void report_undefined_behaviour();
+// An index has left its array. The access that follows may say more, so the fault waits until the block's end.
+void defer_out_of_bounds(const std::string& source, const std::string& what);
+void finish_if_out_of_bounds();
 
 }  // namespace recrash::host

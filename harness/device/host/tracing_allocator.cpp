@@ -30,7 +30,9 @@ struct Tracer {
     }
     unreported.clear();
   }
-} tracer;
+};
+
+Tracer& tracer = *new Tracer;  // tensors may be freed while the program ends
 
 void release(void* data) {
   {

@@ -66,6 +66,7 @@ def main() -> None:
     writes_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     import recrash_calling as calling
     import recrash_devices as devices
+    import recrash_extensions as extensions
     import recrash_tensors as tensors
 
     sys.dont_write_bytecode = writes_bytecode
@@ -82,8 +83,18 @@ def main() -> None:
     in_op = False
     with contextlib.ExitStack() as watching:
         try:
-            watching.enter_context(devices.watch(order["device"], order["available"], EVENTS, say))
-            inputs = tensors.load(order["tensors"], order["files"]["inputs"], order["device"], say)
+            built = extensions.find() if order["device"] == "cpu" else None
+            if built is None or not built.checked:
+                watching.enter_context(devices.watch(order["device"], order["available"], EVENTS, say))
+            if built is not None:
+                watching.enter_context(built.watch(EVENTS, say))
+
+            def name(address: int, text: str) -> None:
+                say("named", text, address)
+                if built is not None:
+                    built.name(address, text)
+
+            inputs = tensors.load(order["tensors"], order["files"]["inputs"], order["device"], name)
             say("started")
             in_op = True
             results = call.run(inputs)

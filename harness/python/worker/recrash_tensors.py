@@ -16,7 +16,7 @@ def _memory(tensor: torch.Tensor) -> memoryview:
     return memoryview((ctypes.c_char * size).from_address(tensor.data_ptr())).cast("B") if size else memoryview(b"")
 
 
-def load(described: dict[str, Any], file: int, device: str, say: Callable[..., None]) -> dict[str, torch.Tensor]:
+def load(described: dict[str, Any], file: int, device: str, name_buffer: Callable[[int, str], None]) -> dict[str, torch.Tensor]:
     tensors = {}
     for name, about in described.items():
         storage = torch.empty(about["elements"], dtype=getattr(torch, about["dtype"]), device="cpu")
@@ -26,7 +26,7 @@ def load(described: dict[str, Any], file: int, device: str, say: Callable[..., N
             memory = memory[os.readv(file, [memory]) :]
         if not about["on_cpu"]:
             storage = storage.to(device)
-        say("named", f"{name} {str(about['shape']).replace(' ', '')} {about['dtype']}", storage.data_ptr())
+        name_buffer(storage.data_ptr(), f"{name} {str(about['shape']).replace(' ', '')} {about['dtype']}")
         tensors[name] = storage.as_strided(about["shape"], about["strides"], about["offset"]).detach()
     os.ftruncate(file, 0)
     return tensors

@@ -1,21 +1,31 @@
-// Stands in for PyTorch's streams, device guards and error checks: the host has one device and one stream.
+// Stands in for what PyTorch tells of the GPU, and for its events.
 #pragma once
 
-#include <c10/core/Device.h>
-#include <cuda_runtime.h>
+#include <c10/cuda/CUDAStream.h>
 
-#define AT_CUDA_CHECK(call) static_cast<void>(call)
+#ifdef HOSTCUDA_EXTENSION
+#include <ATen/Context.h>
+#include <cuda_fp16.h>
+#endif
 
 namespace at::cuda {
 
-struct CUDAStream {
-  operator cudaStream_t() const { return nullptr; }
-};
+inline bool is_available() { return true; }
+inline int64_t getNumGPUs() { return 1; }
+inline int warp_size() { return warpSize; }
 
-inline CUDAStream getCurrentCUDAStream() { return {}; }
+inline cudaDeviceProp* getDeviceProperties(c10::DeviceIndex /*device*/) {
+  static cudaDeviceProp properties;
+  return &properties;
+}
+inline cudaDeviceProp* getCurrentDeviceProperties() { return getDeviceProperties(0); }
 
-struct CUDAGuard {
-  explicit CUDAGuard(c10::Device /*device*/) {}
+struct CUDAEvent {
+  explicit CUDAEvent(unsigned /*flags*/ = 0) {}
+  static void record(CUDAStream /*stream*/ = {}) {}
+  static void block(CUDAStream /*stream*/) {}
+  static void synchronize() {}
+  static bool query() { return true; }
 };
 
 }  // namespace at::cuda

@@ -1,0 +1,149 @@
+// The functions that checked code calls when a check fails. g++ fixes their names, and the layout of what they are given.
+#include <fmt/format.h>
+
+#include <bit>
+#include <cstdlib>
+#include <cstring>
+
+#include "harness/device/host/faults.hpp"
+#include "harness/device/host/oddities.hpp"
+#include "harness/device/host/running.hpp"
+#include "harness/device/host/shared_arrays.hpp"
+#include "harness/device/host/symbols.hpp"
+
+namespace recrash::host {
+
+using Value = std::uint64_t;  // one wider than this is given by its address
+
+struct CheckedPlace {
+  const char* file;
+  std::uint32_t line, column;
+
+  [[nodiscard]] hostcuda::Site site() const { return {file, static_cast<int>(line)}; }
+  [[nodiscard]] std::string label() const { return source_label(file, static_cast<int>(line)); }
+};
+
+struct CheckedType {
+  std::uint16_t is_float;
+  std::uint16_t size;  // a float's bits; or twice the logarithm of an integer's, plus 1 if it is signed
+  char first_of_name;
+
+  [[nodiscard]] const char* name() const { return &first_of_name; }
+
+  [[nodiscard]] std::string show(Value value) const {
+    const int bits = is_float != 0 ? size : 1 << size / 2;
+    if (bits > 64 || (is_float != 0 && bits < 32)) return "a value";
+    if (is_float != 0) {
+      return fmt::format("{:g}", bits == 64 ? std::bit_cast<double>(value)
+                                            : std::bit_cast<float>(static_cast<std::uint32_t>(value)));
+    }
+    return size % 2 == 1 ? std::to_string(static_cast<std::int64_t>(value << (64 - bits)) >> (64 - bits))
+                         : std::to_string(value);
+  }
+};
+
+struct CheckOfOneType {
+  CheckedPlace place;
+  const CheckedType* type;
+};
+
+struct CheckOfTwoTypes {
+  CheckedPlace place;
+  const CheckedType *first, *second;
+};
+
+struct AlignmentCheck {
+  CheckedPlace place;
+  const CheckedType* type;
+  std::uint8_t log_alignment, use;
+};
+
+namespace {
+
+void overflowed(const CheckOfOneType& check, Value left, char operation, Value right) {
+  if (!is_new_oddity(&check, check.place.site())) return;
+  record_oddity(check.place.site(), fmt::format("{}: {} {} {} cannot be represented in type {}", kSignedOverflow,
+                                                check.type->show(left), operation, check.type->show(right),
+                                                check.type->name()));
+}
+
+void check_in_kernel(const void* start, std::size_t bytes, bool write) {
+  if (running_launch() != nullptr) check_access(start, bytes, write);
+}
+
+}  // namespace
+
+// NOLINTBEGIN(bugprone-reserved-identifier,misc-use-internal-linkage)
+extern "C" {
+
+#define RECRASH_ACCESS_HOOKS(bytes)                                                                    \
+  void __asan_report_load##bytes##_noabort(const void* start) { check_access(start, bytes, false); } \
+  void __asan_report_store##bytes##_noabort(const void* start) { check_access(start, bytes, true); }
+RECRASH_ACCESS_HOOKS(1)
+RECRASH_ACCESS_HOOKS(2)
+RECRASH_ACCESS_HOOKS(4)
+RECRASH_ACCESS_HOOKS(8)
+RECRASH_ACCESS_HOOKS(16)
+void __asan_report_load_n_noabort(const void* start, std::size_t bytes) { check_access(start, bytes, false); }
+void __asan_report_store_n_noabort(const void* start, std::size_t bytes) { check_access(start, bytes, true); }
+
+void __ubsan_handle_add_overflow(const CheckOfOneType& check, Value a, Value b) { overflowed(check, a, '+', b); }
+void __ubsan_handle_sub_overflow(const CheckOfOneType& check, Value a, Value b) { overflowed(check, a, '-', b); }
+void __ubsan_handle_mul_overflow(const CheckOfOneType& check, Value a, Value b) { overflowed(check, a, '*', b); }
+void __ubsan_handle_negate_overflow(const CheckOfOneType& check, Value a) { overflowed(check, 0, '-', a); }
+
+void __ubsan_handle_divrem_overflow(const CheckOfOneType& check, Value /*dividend*/, Value divisor) {
+  const char* const elsewhere = running_launch() != nullptr ? "; a GPU would carry on with an unspecified value" : "";
+  finish_with_crash(check.place.label(), fmt::format("integer division {} at {}{}", divisor == 0 ? "by zero" : "overflows",
+                                                     check.place.label(), elsewhere));
+}
+
+void __ubsan_handle_float_cast_overflow(const CheckOfTwoTypes& check, Value value) {
+  if (!is_new_oddity(&check, check.place.site())) return;
+  record_oddity(check.place.site(),
+                fmt::format("{} is outside the range of type {}; a GPU saturates here, so its result may differ",
+                            check.first->show(value), check.second->name()));
+}
+
+void __ubsan_handle_type_mismatch_v1(const AlignmentCheck& check, const void* address) {
+  if (running_launch() == nullptr) return;
+  finish_with_misalignment(address, check.use > 1 ? std::nullopt : std::optional(check.use == 0 ? "read" : "write"));
+}
+
+// For an index that jumps a per-thread array's red zone. A shared array has guards, and may be indexed across its rows.
+void __ubsan_handle_out_of_bounds(const CheckOfTwoTypes& check, Value index) {
+  const char* const extent = std::strchr(check.first->name(), '[');
+  if (running_launch() == nullptr || extent == nullptr || is_shared_extent(std::strtoul(extent + 1, nullptr, 10))) return;
+  defer_out_of_bounds(check.place.label(),
+                      fmt::format("the index {} is outside an array of type {}", check.second->show(index), check.first->name()));
+}
+
+// The linker sends checked code's calls of the C library here.
+void* __real_memcpy(void* to, const void* from, std::size_t bytes);
+void* __real_memmove(void* to, const void* from, std::size_t bytes);
+void* __real_memset(void* to, int value, std::size_t bytes);
+
+void* __wrap_memcpy(void* to, const void* from, std::size_t bytes) {
+  check_in_kernel(from, bytes, false);
+  check_in_kernel(to, bytes, true);
+  return __real_memcpy(to, from, bytes);
+}
+
+void* __wrap_memmove(void* to, const void* from, std::size_t bytes) {
+  check_in_kernel(from, bytes, false);
+  check_in_kernel(to, bytes, true);
+  return __real_memmove(to, from, bytes);
+}
+
+void* __wrap_memset(void* to, int value, std::size_t bytes) {
+  check_in_kernel(to, bytes, true);
+  return __real_memset(to, value, bytes);
+}
+
+void __wrap___assert_fail(const char* assertion, const char* file, unsigned line, const char* /*function*/) {
+  finish_with_crash(source_label(file, static_cast<int>(line)), fmt::format("the assertion `{}` fails", assertion));
+}
+}
+// NOLINTEND(bugprone-reserved-identifier,misc-use-internal-linkage)
+
+}  // namespace recrash::host

@@ -1,0 +1,95 @@
+// The host device within a Python that imports a module from `recrash build`. It stands in for the worker's pipe.
+// Under a replay its events go to recrash-python-worker; otherwise a fault is printed, and ends the process.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <chrono>
+#include <cstdlib>
+#include <mutex>
+
+#include "harness/device/host/arena.hpp"
+#include "harness/device/host/faults.hpp"
+#include "harness/device/host/library_calls.hpp"
+#include "harness/device/host/oddities.hpp"
+#include "harness/device/host/running.hpp"
+#include "harness/device/host/symbols.hpp"
+#include "harness/device/host/tracing_allocator.hpp"
+#include "harness/support/text.hpp"
+#include "harness/worker/report.hpp"
+
+namespace recrash {
+namespace {
+
+std::atomic<int> listener = -1;
+std::chrono::steady_clock::time_point loading_began;
+
+void send(int descriptor, const std::string& text) {
+  static std::recursive_mutex one_line_at_a_time;
+  const std::scoped_lock lock(one_line_at_a_time);
+  write_whole(descriptor, text);
+}
+
+void print(const std::string& text) { send(STDERR_FILENO, fmt::format("recrash: {}\n", printable(text))); }
+
+void print(const Verdict& verdict) {
+  print(to_text(verdict.outcome) + ": " + verdict.message);
+  const Fault fault = verdict.fault.value_or(Fault());
+  if (fault.source) print("  at " + *fault.source);
+  if (fault.block && fault.thread) {
+    print(fmt::format("  in block ({}), thread ({})", fmt::join(*fault.block, ","), fmt::join(*fault.thread, ",")));
+  }
+  if (fault.buffer) print("  buffer: " + *fault.buffer);
+  if (fault.cause && !verdict.message.ends_with(*fault.cause)) print("  cause: " + *fault.cause);
+}
+
+}  // namespace
+
+void restart_clock() { loading_began = std::chrono::steady_clock::now(); }
+
+double clock_seconds() { return std::chrono::duration<double>(std::chrono::steady_clock::now() - loading_began).count(); }
+
+void report(const Event& event) {
+  if (listener >= 0) {
+    send(listener, "event 0 0 0 " + encode(event));
+  } else if (const auto* const note = std::get_if<Note>(&event)) {
+    print("note: " + note->text);
+  }
+}
+
+void finish(const Verdict& verdict) {
+  listener >= 0 ? report(Finished{clock_seconds(), verdict}) : print(verdict);
+  _exit(1);
+}
+
+// The module's loader and harness/python/worker call these through ctypes.
+extern "C" {
+
+void recrash_host_start() {
+  host::Arena::instance();
+  host::install_tracing_allocator();
+  host::install_fault_handlers();
+  host::watch_library_calls(true);
+}
+
+void recrash_host_add_source(const char* file) { host::add_own_file(file); }
+
+void recrash_host_name(const void* data, const char* name) { host::Arena::instance().name(data, name, true); }
+
+void recrash_host_record(int descriptor) {
+  listener = descriptor;
+  recrash_host_start();  // again, to come ahead of handlers that Python has installed since
+  restart_clock();
+  host::set_tracing(true);
+}
+
+// Returns how many kernels have been launched.
+long recrash_host_stop() {
+  host::set_tracing(false);
+  host::report_oddities();
+  return host::this_moment().launch;
+}
+}
+
+}  // namespace recrash

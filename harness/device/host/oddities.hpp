@@ -1,0 +1,25 @@
+// What a GPU lets pass, but may compute otherwise than the host does. Each is a note, or else the cause of a fault.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "hostcuda/thread.hpp"
+
+namespace recrash::host {
+
+// Quick, for one that may happen in every thread: false if this core has met it in this launch. `kind` is any address.
+bool is_new_oddity(const void* kind, hostcuda::Site site);
+
+// Of those at one line, the earliest is kept.
+void record_oddity(hostcuda::Site site, const std::string& message);
+
+constexpr const char* kSignedOverflow = "signed integer overflow";
+
+// The first signed overflow in the running kernel; failing that, the first in the whole execution.
+std::optional<std::string> overflow_behind_fault();
+
+// As notes, and each once, but for the cause of a fault in the running kernel.
+void report_oddities();
+
+}  // namespace recrash::host

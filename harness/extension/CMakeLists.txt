@@ -1,0 +1,36 @@
+# `recrash build`, and the two libraries that run the launches of what it builds.
+add_library(recrash_extension STATIC module.cpp request.cpp toolchain.cpp unit.cpp)
+target_link_libraries(recrash_extension PUBLIC recrash_harness PRIVATE hostcuda_rewriter Threads::Threads)
+set_target_properties(recrash_extension PROPERTIES UNITY_BUILD ON)
+
+recrash_object_set(checked_runtime host_checks hostcuda_scheduler)
+add_library(recrash_host SHARED ../device/host/in_python.cpp)
+target_link_libraries(recrash_host PRIVATE checked_runtime)
+add_library(recrash_host_unchecked SHARED $<TARGET_OBJECTS:hostcuda_scheduler> $<TARGET_OBJECTS:hostcuda_fast_backend>)
+target_link_libraries(recrash_host_unchecked PRIVATE hostcuda_scheduler hostcuda_fast_backend)
+foreach(runtime recrash_host recrash_host_unchecked)
+  target_link_options(${runtime} PRIVATE LINKER:--no-undefined,-Bsymbolic-functions)
+  set_target_properties(${runtime} PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+  add_dependencies(programs ${runtime})
+endforeach()
+
+execute_process(COMMAND "${RECRASH_PYTHON}" -c "import sysconfig; print(sysconfig.get_path('include'))"
+                OUTPUT_VARIABLE python_include OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+recrash_python_package(pybind11_package pybind11)
+find_path(PYBIND11_INCLUDE pybind11/pybind11.h HINTS "${TORCH_INCLUDE}" "${pybind11_package}/include")
+set(includes "$<TARGET_PROPERTY:hostcuda_fast,INTERFACE_INCLUDE_DIRECTORIES>"
+  "$<TARGET_PROPERTY:deps::torch,INTERFACE_INCLUDE_DIRECTORIES>" "${python_include}" "${PYBIND11_INCLUDE}" "${fmt_INCLUDE}")
+set(libraries "${TORCH_CPU_LIBRARY}" "${torch_libraries}/libc10.so" "${torch_package}/lib/libtorch_python.so")
+file(GENERATE OUTPUT "${PROJECT_BINARY_DIR}/toolchain.json" CONTENT "{
+\"compiler\": \"${CMAKE_CXX_COMPILER}\",
+\"python\": \"${RECRASH_PYTHON}\",
+\"torch\": \"${torch_package}\",
+\"includes\": [\"$<JOIN:${includes},\"$<COMMA> \">\"],
+\"libraries\": [\"$<JOIN:${libraries},\"$<COMMA> \">\"],
+\"cpu_flags\": [$<$<BOOL:${RECRASH_AVX2}>:\"-mavx2\"$<COMMA> \"-mf16c\">],
+\"check_flags\": [\"$<JOIN:$<TARGET_PROPERTY:hostcuda_checked,INTERFACE_COMPILE_OPTIONS>,\"$<COMMA> \">\"],
+\"check_link_flag\": \"$<TARGET_PROPERTY:hostcuda_checked_calls,INTERFACE_LINK_OPTIONS>\",
+\"checked_runtime\": \"$<TARGET_FILE:recrash_host>\",
+\"unchecked_runtime\": \"$<TARGET_FILE:recrash_host_unchecked>\"
+}
+")

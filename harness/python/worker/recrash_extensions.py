@@ -1,0 +1,89 @@
+"""Replays through a module from `recrash build`, whose CUDA kernels run on the host device."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import glob
+import json
+import os
+import sys
+from typing import Any, Callable, Iterator
+
+import torch
+
+
+class Built:
+    def __init__(self, about: dict[str, Any]) -> None:
+        self.checked: bool = about["checked"]
+        self._device = ctypes.CDLL(about["runtime"])
+
+    def name(self, address: int, text: str) -> None:
+        if self.checked:
+            self._device.recrash_host_name(ctypes.c_void_p(address), text.encode(errors="replace"))
+
+    @contextlib.contextmanager
+    def watch(self, events: int, say: Callable[..., None]) -> Iterator[None]:
+        if not self.checked:
+            say("note", "the module was built with --unchecked")
+            with _cpu_as_cuda():
+                yield
+            return
+        say("loading")
+        self._device.recrash_host_record(events)
+        try:
+            with _cpu_as_cuda():
+                yield
+        finally:
+            launches = self._device.recrash_host_stop()
+        if launches == 0:
+            say("note", "no kernel of a module from `recrash build` was launched, so only CPU code ran")
+
+
+def find() -> Built | None:
+    """A module that has been imported, or else one that the function could import when it is called."""
+    imported = [vars(module).get("__recrash__") for module in list(sys.modules.values()) if type(module) is type(sys)]
+    found = [about for about in imported if about] or [about for about in _on_the_path() if _is_usable(about)]
+    return Built(max(found, key=lambda about: about["checked"])) if found else None
+
+
+def _on_the_path() -> Iterator[dict[str, Any]]:
+    for folder in sys.path:
+        for file in glob.glob(os.path.join(glob.escape(folder), "*.recrash", "module.json")):
+            with contextlib.suppress(OSError, ValueError), open(file, encoding="utf-8") as text:
+                yield json.load(text)
+
+
+def _is_usable(about: dict[str, Any]) -> bool:
+    same_torch = about.get("torch") == os.path.realpath(torch.__path__[0])
+    return same_torch and about["checked"] and os.path.exists(about["runtime"])
+
+
+def _on_cpu(value: Any) -> Any:
+    is_cuda = isinstance(value, (str, torch.device)) and str(value).partition(":")[0] == "cuda"
+    return "cpu" if is_cuda else value
+
+
+@contextlib.contextmanager
+def _cpu_as_cuda() -> Iterator[None]:
+    """Lets the Python around an extension ask for CUDA, and test for it, as it would on a GPU."""
+    from unittest import mock  # which takes a while to import
+
+    class Mode(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+            if function is torch.Tensor.cuda:
+                return args[0]
+            if function is torch.Tensor.to:
+                args = [_on_cpu(each) for each in args]
+            keywords = {key: _on_cpu(each) if key == "device" else each for key, each in (kwargs or {}).items()}
+            return function(*args, **keywords)
+
+    def is_cuda(_: torch.Tensor) -> bool:
+        return not sys._getframe(1).f_globals.get("__name__", "").startswith("torch.")
+
+    with contextlib.ExitStack() as patches:
+        patches.enter_context(mock.patch.object(torch.Tensor, "is_cuda", property(is_cuda), create=True))
+        patches.enter_context(mock.patch.object(torch.cuda, "synchronize", lambda device=None: None))
+        patches.enter_context(mock.patch.object(torch.cuda, "device", lambda device: contextlib.nullcontext()))
+        patches.enter_context(Mode())
+        yield
