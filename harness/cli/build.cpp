@@ -11,8 +11,8 @@ namespace recrash {
 int build(const extension::Request& request) {
   const extension::Request whole = extension::validated(request);
   const auto [compiled, cached] = extension::build_module(whole, [](const std::string& text) { std::cerr << text; });
-  std::cout << fmt::format("{}: {} compiled, {} from the cache. To replay through it:\n", printable(whole.loader().string()),
-                           counted(compiled, "file"), cached)
+  std::cout << fmt::format("{}: {} compiled, {} from the cache. To replay through it:\n",
+                           printable(whole.loader().string()), counted(compiled, "file"), cached)
             << fmt::format("  PYTHONPATH={} {} replay FIXTURE.h5 --device host --impl py:{}:FUNCTION\n",
                            printable(shell_word(whole.out.string())), printable(shell_word(installation::command())),
                            whole.name);

@@ -37,7 +37,8 @@ void add_built_in(const NewOptions& options, NewCase& about, TextRows& rows) {
     }
     about.expectations.push_back(expectation);
   }
-  if (about.expectations.empty()) throw BadInput("the op has only an original, which did not run: {}", rows.back().back());
+  if (about.expectations.empty())
+    throw BadInput("the op has only an original, which did not run: {}", rows.back().back());
 }
 
 }  // namespace

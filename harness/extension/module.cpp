@@ -101,7 +101,9 @@ void link(const Words& command, const Path& library) {
     require_defined(said);
     if (linked) return;
     std::vector<std::string_view> lines = split(said, '\n');
-    std::erase_if(lines, [](std::string_view line) { return line.find("warning: ") != std::string_view::npos || line.ends_with(':'); });
+    std::erase_if(lines, [](std::string_view line) {
+      return line.find("warning: ") != std::string_view::npos || line.ends_with(':');
+    });
     throw BadInput("the files cannot be linked: {:.600}; see {}", lines.front(), log.string());
   });
 }
@@ -114,8 +116,12 @@ Json describe(const Toolchain& tools, const Request& request, const std::vector<
     link_command.push_back(unit.digest);
     if (binding.empty()) binding = unit.binding;
   }
-  return {{"digest", digest_of(link_command)}, {"python", tools.python},        {"torch", tools.torch},
-          {"runtime", tools.runtime(request)}, {"checked", !request.unchecked}, {"binding", binding},
+  return {{"digest", digest_of(link_command)},
+          {"python", tools.python},
+          {"torch", tools.torch},
+          {"runtime", tools.runtime(request)},
+          {"checked", !request.unchecked},
+          {"binding", binding},
           {"sources", sources}};
 }
 

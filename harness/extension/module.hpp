@@ -1,4 +1,5 @@
-// Builds an extension for the host device: MODULE.py, which loads it, and MODULE.recrash/, which holds it and its cache.
+// Builds an extension for the host device: MODULE.py, which loads it, and MODULE.recrash/, which holds it and its
+// cache.
 #pragma once
 
 #include "harness/extension/request.hpp"
@@ -9,7 +10,8 @@ struct Built {
   std::size_t compiled = 0, cached = 0;
 };
 
-// Tells of each file as it is compiled, and of its errors. Throws BadInput if any fails, and leaves an earlier module be.
+// Tells of each file as it is compiled, and of its errors. Throws BadInput if any fails, and leaves an earlier module
+// be.
 Built build_module(const Request& request, const std::function<void(const std::string&)>& tell);
 
 }  // namespace recrash::extension

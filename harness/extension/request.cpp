@@ -19,7 +19,8 @@ bool is_identifier(std::string_view word) {
 // Links are kept, since `#include "..."` looks beside the name that was given.
 Path whole(const Path& path) {
   const Path full = std::filesystem::absolute(path);
-  if (full.string().find('\n') != std::string::npos) throw BadInput("{}: a path cannot hold a line break", full.string());
+  if (full.string().find('\n') != std::string::npos)
+    throw BadInput("{}: a path cannot hold a line break", full.string());
   return std::filesystem::weakly_canonical(full.parent_path()) / full.filename();
 }
 

@@ -24,12 +24,23 @@ void append(Words& words, const Words& more) { words.insert(words.end(), more.be
 // Some of these define macros, so the preprocessor needs them too.
 Words shared_flags(const Toolchain& tools, const Request& request, const Path& source) {
   // nvcc's users pun types freely, and expect an array to be as long as they say.
-  Words words{tools.compiler, "-std=" + request.standard, "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing",
-              "-fno-aggressive-loop-optimizations", "-ffp-contract=off", "-fno-math-errno", "-w", "-Wno-narrowing",
-              "-fmax-errors=10", "-fdiagnostics-plain-output", is_cuda(source) ? "-O2" : "-O1"};
+  Words words{tools.compiler,
+              "-std=" + request.standard,
+              "-fPIC",
+              "-fvisibility=hidden",
+              "-fno-strict-aliasing",
+              "-fno-aggressive-loop-optimizations",
+              "-ffp-contract=off",
+              "-fno-math-errno",
+              "-w",
+              "-Wno-narrowing",
+              "-fmax-errors=10",
+              "-fdiagnostics-plain-output",
+              is_cuda(source) ? "-O2" : "-O1"};
   append(words, tools.cpu_flags);
   if (request.unchecked) return words;
-  append(words, is_cuda(source) ? tools.check_flags : Words{"-DHOSTCUDA_CHECKED", "-g1", "-fsanitize=signed-integer-overflow"});
+  append(words, is_cuda(source) ? tools.check_flags
+                                : Words{"-DHOSTCUDA_CHECKED", "-g1", "-fsanitize=signed-integer-overflow"});
   return words;
 }
 
@@ -51,8 +62,8 @@ Words Toolchain::preprocess(const Request& request, const Path& source) const {
                  "-DTORCH_API_INCLUDE_EXTENSION_H", "-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE",
                  "-DTORCH_EXTENSION_NAME=" + request.name.substr(request.name.rfind('.') + 1)});
   if (is_cuda(source)) {
-    append(words, {"-D__CUDACC__", "-D__CUDACC_VER_MAJOR__=12", "-D__CUDACC_VER_MINOR__=8", "-D__CUDACC_RELAXED_CONSTEXPR__",
-                   "-D__CUDA_ARCH__=800", "-include", "cuda_runtime.h"});
+    append(words, {"-D__CUDACC__", "-D__CUDACC_VER_MAJOR__=12", "-D__CUDACC_VER_MINOR__=8",
+                   "-D__CUDACC_RELAXED_CONSTEXPR__", "-D__CUDA_ARCH__=800", "-include", "cuda_runtime.h"});
   }
   for (const std::string& define : request.defines) {
     if (is_cuda(source) || !define.starts_with("__CUDA_ARCH__")) words.push_back("-D" + define);

@@ -60,8 +60,8 @@ std::string errors_in(const Path& log) {
   std::size_t count = 0;
   for (const std::string_view line : split(text, '\n')) {
     const auto has = [&](std::string_view words) { return line.find(words) != std::string_view::npos; };
-    const bool telling = has("error") || has("Error") || has("required from here") || line.starts_with("In file included") ||
-                         trimmed(line).starts_with("from ");
+    const bool telling = has("error") || has("Error") || has("required from here") ||
+                         line.starts_with("In file included") || trimmed(line).starts_with("from ");
     if (telling && !has(" note: ") && count++ < kMostLines) errors += printable(line.substr(0, kLongestLine)) + "\n";
   }
   return errors + fmt::format("The compiler's whole output is in {}\n", printable(log.string()));
@@ -105,7 +105,8 @@ class UnitBuilder {
         hostcuda::rewrite_preprocessed(read_text(file(".ii"), kLargestText), is_cuda(source_));
     rewritten.files.insert(compile_.front());
     // A file that was saved while it was being read is looked at again next time.
-    const bool settled = std::ranges::all_of(rewritten.files, [&](const auto& each) { return changed_at(each) < began; });
+    const bool settled =
+        std::ranges::all_of(rewritten.files, [&](const auto& each) { return changed_at(each) < began; });
     const std::string stamp = settled ? stamp_of(preprocess_, rewritten.files) : "";
     const std::string digest =
         digest_of({digest_of(compile_), std::to_string(changed_at(compile_.front())), rewritten.text});

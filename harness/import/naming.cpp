@@ -33,7 +33,8 @@ std::optional<SavedTensor> tensor_from_list(const Json& list, DType dtype) {
   if (!is_floating(dtype) && !std::ranges::all_of(numbers, whole)) return std::nullopt;
   const Array values(dtype, shape, numbers);
   Bytes data(std::string(reinterpret_cast<const char*>(values.data()), values.bytes()));
-  return SavedTensor{.dtype = std::string(info(dtype).name), .shape = shape, .storage = [data = std::move(data)] { return data; }};
+  return SavedTensor{
+      .dtype = std::string(info(dtype).name), .shape = shape, .storage = [data = std::move(data)] { return data; }};
 }
 
 class Binder {

@@ -38,12 +38,15 @@ std::string check_nms_rotated(const Arrays& inputs, const Arrays& outputs, const
         (place > 0 && scores[box] > scores[keep.integer(place - 1)])) {
       throw Mismatch(fmt::format("keep[{}] is {}, which is out of range, out of order or kept twice", place, box));
     }
-    const auto rival = std::ranges::find_if(kept, [&](int64_t k) { return iou.at({k, box}).value > threshold + slack; });
+    const auto rival =
+        std::ranges::find_if(kept, [&](int64_t k) { return iou.at({k, box}).value > threshold + slack; });
     if (rival != kept.end()) throw Mismatch(fmt::format("box {} is kept, though box {} suppresses it", box, *rival));
     kept.insert(box);
   }
   for (int64_t box = 0; box < scores.count(); ++box) {
-    const auto suppresses = [&](int64_t k) { return scores[k] >= scores[box] && iou.at({k, box}).value > threshold - slack; };
+    const auto suppresses = [&](int64_t k) {
+      return scores[k] >= scores[box] && iou.at({k, box}).value > threshold - slack;
+    };
     if (!kept.contains(box) && std::ranges::none_of(kept, suppresses)) {
       throw Mismatch(fmt::format("box {} is dropped, though no box that is kept suppresses it", box));
     }

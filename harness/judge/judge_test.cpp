@@ -86,6 +86,33 @@ TEST(Judge, ComparesRulebooksInCanonicalOrder) {
   EXPECT_EQ(outcome({1, 0}), Outcome::mismatch);
 }
 
+TEST(Judge, HoldsRotatedNmsToTheBoxesThatSurvive) {
+  const Arrays inputs{
+      {"dets", {DType::float32, {3, 5}, std::vector<double>{0, 0, 4, 2, 0.3, 0.1, 0, 4, 2, 0.3, 9, 9, 1, 1, 0}}},
+      {"scores", {DType::float32, {3}, std::vector{0.8, 0.9, 0.1}}}};
+  const auto verdict = [&](const std::vector<double>& keep) {
+    return judge_op("mmcv_nms_rotated", inputs, {{"keep", integers({std::ssize(keep)}, keep)}},
+                    {{}, "", {{"iou_threshold", {0.5}}}});
+  };
+  EXPECT_EQ(verdict({1, 2}).outcome, Outcome::ok);
+  EXPECT_THAT(verdict({1, 0, 2}).message, HasSubstr("box 0 is kept, though box 1 suppresses it"));
+  EXPECT_THAT(verdict({0, 2}).message, HasSubstr("box 1 is dropped"));
+  EXPECT_THAT(verdict({2, 1}).message, HasSubstr("out of order"));
+}
+
+TEST(Judge, HoldsEachPointToItsVoxelOrToNone) {
+  const Array points(DType::float32, {2, 3}, std::vector{0.5, 1.5, 2.5, 0.5, 0.5, 4.5});
+  const auto outcome = [&](const std::vector<double>& coors) {
+    return judge_op("mmcv_dynamic_voxelize", {{"points", points}}, {{"coors", integers({2, 3}, coors)}},
+                    {{}, "", {{"voxel_size", {1, 1, 1}}, {"coors_range", {0, 0, 0, 4, 4, 4}}}})
+        .outcome;
+  };
+  EXPECT_EQ(outcome({2, 1, 0, -1, -1, -1}), Outcome::ok);
+  EXPECT_EQ(outcome({0, 1, 2, -1, -1, -1}), Outcome::mismatch);
+  EXPECT_EQ(outcome({2, 1, 0, 4, 0, 0}), Outcome::mismatch);
+  EXPECT_EQ(outcome({-1, -1, -1, -1, -1, -1}), Outcome::mismatch);
+}
+
 TEST(Judge, CallsAResultForInputThatHasNoneAMismatch) {
   const Array one(DType::float32, {1, 1}, std::vector{1.0});
   const Verdict verdict = judge_op(

@@ -115,7 +115,8 @@ class Planner {
     for (const Expectation& expectation : op != nullptr ? scenario.expectations : std::vector<Expectation>()) {
       if (expectation.impl == "fixed" && op->has_fixed) add(expectation, "", "recrash's " + fixture.op);
       if (expectation.impl == "fixed" && !op->has_fixed && owner.file != scenario.fixture) {
-        throw BadInput("{}: scenario {} expects a fixed op, but {} has none", owner.file.string(), scenario.name, op->name);
+        throw BadInput("{}: scenario {} expects a fixed op, but {} has none", owner.file.string(), scenario.name,
+                       op->name);
       }
       if (expectation.impl != "original") continue;
       if (const auto* const original = original_for(owner, scenario, fixture))

@@ -20,7 +20,7 @@ std::vector<std::string_view> free_sizes(const Fixture& fixture) {
       {"ms_deform_attn", "B Q M D L P"}, {"deform_conv2d", "B"},       {"box_iou3d", "N M"},
       {"linear_assignment", "N M"},      {"match_boxes", "Q G T"},     {"sparse_rulebook", "N"},
       {"sparse_tap_order", "N"},         {"sparse_invert_pairs", "N"}, {"sparse_conv", "Nout Cout Cin"},
-      {"centerpoint_backbone", "N"}, {"mmcv_nms_rotated", "N"}, {"mmcv_dynamic_voxelize", "N"}};
+      {"centerpoint_backbone", "N"},     {"mmcv_nms_rotated", "N"},    {"mmcv_dynamic_voxelize", "N"}};
   return split(sizes.at(fixture.op), ' ');
 }
 

@@ -38,4 +38,5 @@ recrash_pytest(EndToEnd SUITES ${suites} FOLDER . NEEDS h5py pytest GPU_SUITES p
 recrash_pytest(EndToEnd SUITES build import_capture import_files tutorial users_op FOLDER . NEEDS h5py pytest torch
   GPU_SUITES users_op SLOTS 8)
 recrash_pytest(EndToEnd SUITES fit_garpn FOLDER . NEEDS h5py pytest)
-set_property(TEST EndToEnd.fit_garpn APPEND PROPERTY LABELS slow)
+recrash_pytest(EndToEnd SUITES build_mmcv FOLDER . NEEDS h5py mmcv pytest torchvision)
+set_property(TEST EndToEnd.fit_garpn EndToEnd.build_mmcv APPEND PROPERTY LABELS slow)

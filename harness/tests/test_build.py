@@ -16,7 +16,9 @@ import torch
 def wrapped(x):
     import sample_ops
     assert x.cuda().is_cuda
-    return sample_ops.row_sums(x.to("cuda:0") + torch.zeros(1, device="cuda"))
+    torch.cuda.set_device(torch.cuda.current_device())
+    zero = torch.zeros(1, device="cuda") + torch.cuda.FloatTensor(1).zero_()
+    return sample_ops.row_sums(x.to("cuda:0") + zero)
 """
 
 

@@ -155,7 +155,8 @@ Tensors run_implementation(const Call& call) {
                                                 reals.at("iou_threshold").front(), needs_checked_arrays(call))}};
   }
   if (op == "mmcv_dynamic_voxelize") {
-    return {{"coors", original::mmcv_dynamic_voxelize(call["points"], reals.at("voxel_size"), reals.at("coors_range"))}};
+    return {
+        {"coors", original::mmcv_dynamic_voxelize(call["points"], reals.at("voxel_size"), reals.at("coors_range"))}};
   }
   throw original::Unsupported("this worker has no op " + op);
 }

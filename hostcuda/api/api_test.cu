@@ -32,15 +32,25 @@ void expect_each(dim3 block, Work work, Wanted wanted) {
 TEST(HostWarp, ShufflesStayWithinTheirWidth) {
   for (const int width : {32, 8, 2}) {
     const dim3 block(16, 4);
-    expect_each(block, [=](int i) { return __shfl_down_sync(kAll, i, 3, width); }, [=](int i) { return i % width + 3 < width ? i + 3 : i; });
-    expect_each(block, [=](int i) { return __shfl_up_sync(kAll, i, 3, width); }, [=](int i) { return i % width >= 3 ? i - 3 : i; });
-    expect_each(block, [=](int i) { return __shfl_sync(kAll, i, 13, width); }, [=](int i) { return i - i % width + 13 % width; });
-    expect_each(block, [=](int i) { return __shfl_xor_sync(kAll, i, 8, width); }, [=](int i) { return width > 8 || (i & 8) != 0 ? i ^ 8 : i; });
+    expect_each(
+        block, [=](int i) { return __shfl_down_sync(kAll, i, 3, width); },
+        [=](int i) { return i % width + 3 < width ? i + 3 : i; });
+    expect_each(
+        block, [=](int i) { return __shfl_up_sync(kAll, i, 3, width); },
+        [=](int i) { return i % width >= 3 ? i - 3 : i; });
+    expect_each(
+        block, [=](int i) { return __shfl_sync(kAll, i, 13, width); },
+        [=](int i) { return i - i % width + 13 % width; });
+    expect_each(
+        block, [=](int i) { return __shfl_xor_sync(kAll, i, 8, width); },
+        [=](int i) { return width > 8 || (i & 8) != 0 ? i ^ 8 : i; });
   }
 }
 
 TEST(HostWarp, BranchesMeetByTheirMasks) {
-  const auto sum_of_half = [](int i) { return i % 32 < 16 ? __reduce_add_sync(0xFFFF, 1) : __reduce_add_sync(0xFFFF0000, 2); };
+  const auto sum_of_half = [](int i) {
+    return i % 32 < 16 ? __reduce_add_sync(0xFFFF, 1) : __reduce_add_sync(0xFFFF0000, 2);
+  };
   expect_each(64, sum_of_half, [](int i) { return i % 32 < 16 ? 16 : 32; });
 }
 
@@ -61,7 +71,8 @@ TEST(HostWarp, LanesWithNoMaskConvergeAfterABranch) {
 
 TEST(HostWarp, BarriersCountVotes) {
   EXPECT_THAT(on_threads(100, [](int i) { return __syncthreads_count(i < 7) + __syncthreads_count(1); }), Each(107));
-  EXPECT_THAT(on_threads(100, [](int i) { return 2 * __syncthreads_or(i == 99) + __syncthreads_and(i < 99); }), Each(2));
+  EXPECT_THAT(on_threads(100, [](int i) { return 2 * __syncthreads_or(i == 99) + __syncthreads_and(i < 99); }),
+              Each(2));
 }
 
 __global__ void count_everywhere(float* real, __half* narrow, unsigned* ring, int* most) {
@@ -92,10 +103,13 @@ TEST(HostMath, NarrowFloatsRoundToTheNearestEven) {
 }
 
 TEST(HostMath, IntrinsicsGiveAGpusAnswers) {
-  EXPECT_EQ(std::tuple(__float2int_rn(2.5F), __float2int_rd(-0.5F), __float2int_rz(3e9F), __float2int_ru(NAN), __float2uint_rz(-4)),
+  EXPECT_EQ(std::tuple(__float2int_rn(2.5F), __float2int_rd(-0.5F), __float2int_rz(3e9F), __float2int_ru(NAN),
+                       __float2uint_rz(-4)),
             std::tuple(2, -1, INT32_MAX, 0, 0U));
-  EXPECT_EQ(std::tuple(min(NAN, 2.0F), max(2.0F, NAN), min(-1, 1U), __saturatef(NAN), rsqrtf(4)), std::tuple(2.0F, 2.0F, 1U, 0.0F, 0.5F));
-  EXPECT_EQ(std::tuple(__clz(0), __ffs(8), __brev(1), __mul24(0xFFFFFF, 5), __sad(-3, 4, 1)), std::tuple(32, 4, 1U << 31, -5, 8U));
+  EXPECT_EQ(std::tuple(min(NAN, 2.0F), max(2.0F, NAN), min(-1, 1U), __saturatef(NAN), rsqrtf(4)),
+            std::tuple(2.0F, 2.0F, 1U, 0.0F, 0.5F));
+  EXPECT_EQ(std::tuple(__clz(0), __ffs(8), __brev(1), __mul24(0xFFFFFF, 5), __sad(-3, 4, 1)),
+            std::tuple(32, 4, 1U << 31, -5, 8U));
   EXPECT_EQ(__byte_perm(0x33221100, 0x77665544, 0x7250), 0x77225500);
   EXPECT_EQ(std::tuple(alignof(float4), alignof(float3), alignof(int2), alignof(double4)), std::tuple(16, 4, 8, 16));
 }

@@ -49,16 +49,16 @@ T wrapping_sum(T a, T b) {
 }  // namespace hostcuda
 
 // NOLINTBEGIN(bugprone-macro-parentheses): T is a type
-#define HOSTCUDA_ATOMIC_AS(name, T, result)                                \
-  inline T name(T* address, T value) {                                     \
+#define HOSTCUDA_ATOMIC_AS(name, T, result)                                 \
+  inline T name(T* address, T value) {                                      \
     return hostcuda::update(address, [=](T found) -> T { return result; }); \
   }
 #define HOSTCUDA_ATOMIC(name, T, result)      \
   HOSTCUDA_ATOMIC_AS(name, T, result)         \
   HOSTCUDA_ATOMIC_AS(name##_block, T, result) \
   HOSTCUDA_ATOMIC_AS(name##_system, T, result)
-#define HOSTCUDA_ATOMIC_CAS(name, T)                                                        \
-  inline T name(T* address, T expected, T value) {                                          \
+#define HOSTCUDA_ATOMIC_CAS(name, T)                                                              \
+  inline T name(T* address, T expected, T value) {                                                \
     return hostcuda::update(address, [=](T found) { return found == expected ? value : found; }); \
   }
 #define HOSTCUDA_ORDERED_ATOMICS(T)                            \

@@ -45,15 +45,15 @@ inline unsigned __byte_perm(unsigned x, unsigned y, unsigned selectors) {
   return bytes;
 }
 
-#define HOSTCUDA_LOAD(name)    \
-  template <class T>           \
-  T name(const T* address) {   \
-    return *address;           \
+#define HOSTCUDA_LOAD(name)  \
+  template <class T>         \
+  T name(const T* address) { \
+    return *address;         \
   }
-#define HOSTCUDA_STORE(name)                                                     \
-  template <class T>                                                             \
+#define HOSTCUDA_STORE(name)                                                                    \
+  template <class T>                                                                            \
   void name(T* address, std::common_type_t<T> value) { /* NOLINT(bugprone-macro-parentheses) */ \
-    *address = value;                                                            \
+    *address = value;                                                                           \
   }
 HOSTCUDA_LOAD(__ldg)
 HOSTCUDA_LOAD(__ldca)

@@ -27,7 +27,7 @@ To same_bits(From value) {
 }  // namespace hostcuda
 
 // NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses): CUDA's names
-#define HOSTCUDA_BOUNDS(Result, A, B)                                                \
+#define HOSTCUDA_BOUNDS(Result, A, B)                                                                          \
   constexpr Result min(A a, B b) { return static_cast<Result>(b) < static_cast<Result>(a) || a != a ? b : a; } \
   constexpr Result max(A a, B b) { return static_cast<Result>(a) < static_cast<Result>(b) || a != a ? b : a; }
 #define HOSTCUDA_MIXED_BOUNDS(Narrow, Wide) \
@@ -63,24 +63,24 @@ inline void __sincosf(float x, float* sine, float* cosine) noexcept { sincosf(x,
 }
 
 // Newer C libraries have some of these. A template gives way to theirs.
-#define HOSTCUDA_FUNCTION(name, result)                   \
-  template <class = void>                                 \
-  double name(double x) {                                 \
-    return result;                                        \
-  }                                                       \
-  template <class = void>                                 \
-  float name##f(float x) {                                \
-    return static_cast<float>(name(static_cast<double>(x))); \
-  }                                                       \
+#define HOSTCUDA_FUNCTION(name, result)                                   \
+  template <class = void>                                                 \
+  double name(double x) {                                                 \
+    return result;                                                        \
+  }                                                                       \
+  template <class = void>                                                 \
+  float name##f(float x) {                                                \
+    return static_cast<float>(name(static_cast<double>(x)));              \
+  }                                                                       \
   template <class T, std::enable_if_t<std::is_same_v<T, float>, int> = 0> \
-  float name(T x) {                                       \
-    return name##f(x);                                    \
+  float name(T x) {                                                       \
+    return name##f(x);                                                    \
   }
 HOSTCUDA_FUNCTION(rsqrt, 1 / std::sqrt(x))
 HOSTCUDA_FUNCTION(rcbrt, 1 / std::cbrt(x))
 HOSTCUDA_FUNCTION(sinpi, std::sin(std::fmod(x, 2) * M_PI))
 HOSTCUDA_FUNCTION(cospi, std::cos(std::fmod(x, 2) * M_PI))
-HOSTCUDA_FUNCTION(normcdf, std::erfc(-x * M_SQRT1_2) / 2)
+HOSTCUDA_FUNCTION(normcdf, std::erfc(-x* M_SQRT1_2) / 2)
 
 inline void sincos(float x, float* sine, float* cosine) { sincosf(x, sine, cosine); }
 inline float rhypotf(float x, float y) { return 1 / std::hypot(x, y); }
@@ -93,12 +93,12 @@ inline float __saturatef(float x) { return min(max(x, 0.0F), 1.0F); }
 inline float __frsqrt_rn(float x) { return rsqrtf(x); }
 
 // Only rounding to nearest has a stand-in.
-#define HOSTCUDA_ARITHMETIC(prefix, T)                   \
-  inline T prefix##add_rn(T x, T y) { return x + y; }    \
-  inline T prefix##sub_rn(T x, T y) { return x - y; }    \
-  inline T prefix##mul_rn(T x, T y) { return x * y; }    \
-  inline T prefix##div_rn(T x, T y) { return x / y; }    \
-  inline T prefix##rcp_rn(T x) { return 1 / x; }         \
+#define HOSTCUDA_ARITHMETIC(prefix, T)                \
+  inline T prefix##add_rn(T x, T y) { return x + y; } \
+  inline T prefix##sub_rn(T x, T y) { return x - y; } \
+  inline T prefix##mul_rn(T x, T y) { return x * y; } \
+  inline T prefix##div_rn(T x, T y) { return x / y; } \
+  inline T prefix##rcp_rn(T x) { return 1 / x; }      \
   inline T prefix##sqrt_rn(T x) { return std::sqrt(x); }
 HOSTCUDA_ARITHMETIC(__f, float)
 HOSTCUDA_ARITHMETIC(__d, double)
@@ -106,16 +106,16 @@ inline float __fmaf_rn(float x, float y, float z) { return std::fma(x, y, z); }
 inline double __fma_rn(double x, double y, double z) { return std::fma(x, y, z); }
 inline float __double2float_rn(double x) { return static_cast<float>(x); }
 
-#define HOSTCUDA_TO_INTEGER(from, From, to, To)                                                                     \
+#define HOSTCUDA_TO_INTEGER(from, From, to, To)                                                                  \
   inline To __##from##2##to##_rn(From x) { return hostcuda::saturated<To>(std::rint(static_cast<double>(x))); }  \
   inline To __##from##2##to##_rz(From x) { return hostcuda::saturated<To>(std::trunc(static_cast<double>(x))); } \
   inline To __##from##2##to##_ru(From x) { return hostcuda::saturated<To>(std::ceil(static_cast<double>(x))); }  \
   inline To __##from##2##to##_rd(From x) { return hostcuda::saturated<To>(std::floor(static_cast<double>(x))); } \
   inline From __##to##2##from##_rn(To x) { return static_cast<From>(x); }
-#define HOSTCUDA_TO_INTEGERS(from, From)           \
-  HOSTCUDA_TO_INTEGER(from, From, int, int)        \
-  HOSTCUDA_TO_INTEGER(from, From, uint, unsigned)  \
-  HOSTCUDA_TO_INTEGER(from, From, ll, long long)   \
+#define HOSTCUDA_TO_INTEGERS(from, From)          \
+  HOSTCUDA_TO_INTEGER(from, From, int, int)       \
+  HOSTCUDA_TO_INTEGER(from, From, uint, unsigned) \
+  HOSTCUDA_TO_INTEGER(from, From, ll, long long)  \
   HOSTCUDA_TO_INTEGER(from, From, ull, unsigned long long)
 HOSTCUDA_TO_INTEGERS(float, float)
 HOSTCUDA_TO_INTEGERS(double, double)

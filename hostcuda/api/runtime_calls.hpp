@@ -24,7 +24,9 @@ char* bytes_of(Symbol& symbol) {
 
 inline cudaError_t cudaGetLastError() { return cudaSuccess; }
 inline cudaError_t cudaPeekAtLastError() { return cudaSuccess; }
-inline const char* cudaGetErrorString(cudaError_t error) { return error == cudaSuccess ? "no error" : "invalid argument"; }
+inline const char* cudaGetErrorString(cudaError_t error) {
+  return error == cudaSuccess ? "no error" : "invalid argument";
+}
 inline const char* cudaGetErrorName(cudaError_t error) {
   return error == cudaSuccess ? "cudaSuccess" : "cudaErrorInvalidValue";
 }
@@ -70,7 +72,8 @@ inline cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t = nullptr) {
   return hostcuda::answer(&event->recorded, std::chrono::steady_clock::now());
 }
 inline cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t from, cudaEvent_t to) {
-  return hostcuda::answer(milliseconds, std::chrono::duration<float, std::milli>(to->recorded - from->recorded).count());
+  return hostcuda::answer(milliseconds,
+                          std::chrono::duration<float, std::milli>(to->recorded - from->recorded).count());
 }
 inline cudaError_t cudaEventDestroy(cudaEvent_t event) {
   delete event;

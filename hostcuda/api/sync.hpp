@@ -93,8 +93,8 @@ unsigned __match_all_sync(unsigned mask, T value, int* same, HOSTCUDA_SITE) {
   return *same != 0 ? mask : 0;
 }
 
-#define HOSTCUDA_REDUCE(name, T, result)                                    \
-  inline T __reduce_##name##_sync(unsigned mask, T value, HOSTCUDA_SITE) {  \
+#define HOSTCUDA_REDUCE(name, T, result)                                              \
+  inline T __reduce_##name##_sync(unsigned mask, T value, HOSTCUDA_SITE) {            \
     return hostcuda::reduce(mask, value, site, [](T a, T b) -> T { return result; }); \
   }
 HOSTCUDA_REDUCE(add, int, static_cast<unsigned>(a) + b)
@@ -107,15 +107,15 @@ HOSTCUDA_REDUCE(and, unsigned, (a & b))
 HOSTCUDA_REDUCE(or, unsigned, a | b)
 HOSTCUDA_REDUCE(xor, unsigned, a ^ b)
 
-#define HOSTCUDA_SHUFFLE(name, Step, source, may_look_back)                                       \
-  template <class T>                                                                              \
-  T name##_sync(unsigned mask, T value, Step step, int width = warpSize, HOSTCUDA_SITE) {         \
-    const long lane = hostcuda::own_lane();                                                       \
-    return hostcuda::shuffle(mask, value, source, width, may_look_back, site);                    \
-  }                                                                                               \
-  template <class T>                                                                              \
-  T name(T value, Step step, int width = warpSize, HOSTCUDA_SITE) {                               \
-    return name##_sync(hostcuda::kConvergedLanes, value, step, width, site);                      \
+#define HOSTCUDA_SHUFFLE(name, Step, source, may_look_back)                               \
+  template <class T>                                                                      \
+  T name##_sync(unsigned mask, T value, Step step, int width = warpSize, HOSTCUDA_SITE) { \
+    const long lane = hostcuda::own_lane();                                               \
+    return hostcuda::shuffle(mask, value, source, width, may_look_back, site);            \
+  }                                                                                       \
+  template <class T>                                                                      \
+  T name(T value, Step step, int width = warpSize, HOSTCUDA_SITE) {                       \
+    return name##_sync(hostcuda::kConvergedLanes, value, step, width, site);              \
   }
 // A GPU looks at five bits of a step.
 HOSTCUDA_SHUFFLE(__shfl, int, (lane & -width) | (step & (width - 1)), false)

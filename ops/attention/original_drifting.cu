@@ -1,6 +1,5 @@
 // A reconstruction of the backward pass of mmcv 1.4.3 to 1.4.7, round the installed package's own bilinear gradient.
 #include <ATen/ops/zeros_like.h>
-
 #include <ms_deform_attn_cuda_kernel.cuh>
 
 #include "ops/attention/original.hpp"
@@ -41,10 +40,9 @@ __global__ void ms_deformable_col2im_drifting(DriftingSizes sizes, const T* grad
         const T y = locations[2 * sample + 1] * height - T{0.5};
         parts[0] = parts[1] = parts[2] = 0;
         if (x > -1 && y > -1 && x < width && y < height) {
-          ms_deform_attn_col2im_bilinear(pixels, height, width, sizes.heads, channels, y, x,
-                                         static_cast<int>(set % sizes.heads), channel,
-                                         grad_output[set * channels + channel], weights[sample], grad_pixels, parts,
-                                         parts + 2);
+          ms_deform_attn_col2im_bilinear(
+              pixels, height, width, sizes.heads, channels, y, x, static_cast<int>(set % sizes.heads), channel,
+              grad_output[set * channels + channel], weights[sample], grad_pixels, parts, parts + 2);
         }
         __syncthreads();
         if (channel == 0) {
@@ -84,9 +82,10 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> drifting_ms_deform_attn_backward(
     ms_deformable_col2im_drifting<T>
         <<<std::min(sizes.sets, kMostBlocks), size(value, 3), 3 * sizeof(T) * value.size(3), device.stream()>>>(
             sizes, grad_output.contiguous().data_ptr<T>(), value.contiguous().data_ptr<T>(),
-            shapes.to(at::kLong).contiguous().data_ptr<int64_t>(), starts.to(at::kLong).contiguous().data_ptr<int64_t>(),
-            locations.contiguous().data_ptr<T>(), weights.contiguous().data_ptr<T>(), grad_value.data_ptr<T>(),
-            grad_locations.data_ptr<T>(), grad_weights.data_ptr<T>());
+            shapes.to(at::kLong).contiguous().data_ptr<int64_t>(),
+            starts.to(at::kLong).contiguous().data_ptr<int64_t>(), locations.contiguous().data_ptr<T>(),
+            weights.contiguous().data_ptr<T>(), grad_value.data_ptr<T>(), grad_locations.data_ptr<T>(),
+            grad_weights.data_ptr<T>());
   };
   value.scalar_type() == at::kDouble ? launch(0.0) : launch(0.0F);
   ops::check_launch("ms_deformable_col2im_drifting");

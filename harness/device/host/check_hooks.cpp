@@ -1,4 +1,5 @@
-// The functions that checked code calls when a check fails. g++ fixes their names, and the layout of what they are given.
+// The functions that checked code calls when a check fails. g++ fixes their names, and the layout of what they are
+// given.
 #include <fmt/format.h>
 
 #include <bit>
@@ -34,8 +35,8 @@ struct CheckedType {
     const int bits = is_float != 0 ? size : 1 << size / 2;
     if (bits > 64 || (is_float != 0 && bits < 32)) return "a value";
     if (is_float != 0) {
-      return fmt::format("{:g}", bits == 64 ? std::bit_cast<double>(value)
-                                            : std::bit_cast<float>(static_cast<std::uint32_t>(value)));
+      return fmt::format(
+          "{:g}", bits == 64 ? std::bit_cast<double>(value) : std::bit_cast<float>(static_cast<std::uint32_t>(value)));
     }
     return size % 2 == 1 ? std::to_string(static_cast<std::int64_t>(value << (64 - bits)) >> (64 - bits))
                          : std::to_string(value);
@@ -62,9 +63,9 @@ namespace {
 
 void overflowed(const CheckOfOneType& check, Value left, char operation, Value right) {
   if (!is_new_oddity(&check, check.place.site())) return;
-  record_oddity(check.place.site(), fmt::format("{}: {} {} {} cannot be represented in type {}", kSignedOverflow,
-                                                check.type->show(left), operation, check.type->show(right),
-                                                check.type->name()));
+  record_oddity(check.place.site(),
+                fmt::format("{}: {} {} {} cannot be represented in type {}", kSignedOverflow, check.type->show(left),
+                            operation, check.type->show(right), check.type->name()));
 }
 
 void check_in_kernel(const void* start, std::size_t bytes, bool write) {
@@ -76,7 +77,7 @@ void check_in_kernel(const void* start, std::size_t bytes, bool write) {
 // NOLINTBEGIN(bugprone-reserved-identifier,misc-use-internal-linkage)
 extern "C" {
 
-#define RECRASH_ACCESS_HOOKS(bytes)                                                                    \
+#define RECRASH_ACCESS_HOOKS(bytes)                                                                  \
   void __asan_report_load##bytes##_noabort(const void* start) { check_access(start, bytes, false); } \
   void __asan_report_store##bytes##_noabort(const void* start) { check_access(start, bytes, true); }
 RECRASH_ACCESS_HOOKS(1)
@@ -94,8 +95,9 @@ void __ubsan_handle_negate_overflow(const CheckOfOneType& check, Value a) { over
 
 void __ubsan_handle_divrem_overflow(const CheckOfOneType& check, Value /*dividend*/, Value divisor) {
   const char* const elsewhere = running_launch() != nullptr ? "; a GPU would carry on with an unspecified value" : "";
-  finish_with_crash(check.place.label(), fmt::format("integer division {} at {}{}", divisor == 0 ? "by zero" : "overflows",
-                                                     check.place.label(), elsewhere));
+  finish_with_crash(check.place.label(),
+                    fmt::format("integer division {} at {}{}", divisor == 0 ? "by zero" : "overflows",
+                                check.place.label(), elsewhere));
 }
 
 void __ubsan_handle_float_cast_overflow(const CheckOfTwoTypes& check, Value value) {
@@ -113,9 +115,10 @@ void __ubsan_handle_type_mismatch_v1(const AlignmentCheck& check, const void* ad
 // For an index that jumps a per-thread array's red zone. A shared array has guards, and may be indexed across its rows.
 void __ubsan_handle_out_of_bounds(const CheckOfTwoTypes& check, Value index) {
   const char* const extent = std::strchr(check.first->name(), '[');
-  if (running_launch() == nullptr || extent == nullptr || is_shared_extent(std::strtoul(extent + 1, nullptr, 10))) return;
-  defer_out_of_bounds(check.place.label(),
-                      fmt::format("the index {} is outside an array of type {}", check.second->show(index), check.first->name()));
+  if (running_launch() == nullptr || extent == nullptr || is_shared_extent(std::strtoul(extent + 1, nullptr, 10)))
+    return;
+  defer_out_of_bounds(check.place.label(), fmt::format("the index {} is outside an array of type {}",
+                                                       check.second->show(index), check.first->name()));
 }
 
 // The linker sends checked code's calls of the C library here.

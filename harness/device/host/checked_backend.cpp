@@ -64,7 +64,9 @@ void release(void* memory) {
   c10::GetCPUAllocator()->raw_deallocate(memory);
 }
 
-void stuck(Site site, const std::string& why) { host::finish_with_crash(host::source_label(site.file, site.line), why); }
+void stuck(Site site, const std::string& why) {
+  host::finish_with_crash(host::source_label(site.file, site.line), why);
+}
 
 void remark(Site site, const char* what) {
   if (host::is_new_oddity(what, site)) host::record_oddity(site, what);

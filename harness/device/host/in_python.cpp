@@ -48,7 +48,9 @@ void print(const Verdict& verdict) {
 
 void restart_clock() { loading_began = std::chrono::steady_clock::now(); }
 
-double clock_seconds() { return std::chrono::duration<double>(std::chrono::steady_clock::now() - loading_began).count(); }
+double clock_seconds() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - loading_began).count();
+}
 
 void report(const Event& event) {
   if (listener >= 0) {

@@ -47,8 +47,8 @@ void name_results(const c10::OperatorHandle& op, const torch::jit::Stack& stack)
   for (const c10::IValue& result : torch::jit::last(stack, op.schema().returns().size())) {
     if (!result.isTensor() || !result.toTensor().has_storage() || !result.toTensor().is_cpu()) continue;
     const at::Tensor& tensor = result.toTensor();
-    Arena::instance().name(
-        tensor.storage().data(), c10::str(to_text(tensor.sizes().vec()), " ", c10::getDtypeNames(tensor.scalar_type()).first,
+    Arena::instance().name(tensor.storage().data(),
+                           c10::str(to_text(tensor.sizes().vec()), " ", c10::getDtypeNames(tensor.scalar_type()).first,
                                     ", from ", op.schema().name()));
   }
 }

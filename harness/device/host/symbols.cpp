@@ -55,11 +55,12 @@ std::vector<Frames> callers() {
 
 // addr2line gives "file:line", at times with a remark after it, for each inlined call, innermost first.
 std::optional<std::string> own_line_in(const Frames& frames) {
-  const std::string file = *frames.object->l_name != '\0' ? frames.object->l_name
-                                                          : std::filesystem::read_symlink("/proc/self/exe").string();
+  const std::string file =
+      *frames.object->l_name != '\0' ? frames.object->l_name : std::filesystem::read_symlink("/proc/self/exe").string();
   if (!own_files.empty() && file.find(".recrash/") == std::string::npos) return std::nullopt;
   const std::string program = access(RECRASH_ADDR2LINE, X_OK) == 0 ? RECRASH_ADDR2LINE : "addr2line";
-  const std::string command = fmt::format("{} -i -e {}{} 2>/dev/null", shell_word(program), shell_word(file), frames.offsets);
+  const std::string command =
+      fmt::format("{} -i -e {}{} 2>/dev/null", shell_word(program), shell_word(file), frames.offsets);
   FILE* const output = popen(command.c_str(), "r");  // NOLINT(bugprone-command-processor): its variables are quoted
   if (output == nullptr) return std::nullopt;
   std::optional<std::string> found;
@@ -67,7 +68,8 @@ std::optional<std::string> own_line_in(const Frames& frames) {
     const std::string_view place(line.data());
     const std::size_t colon = place.rfind(':');
     const long number = colon == std::string_view::npos ? 0 : std::strtol(&line.at(colon + 1), nullptr, 10);
-    if (number > 0 && is_own(place.substr(0, colon))) found = source_label(place.substr(0, colon), static_cast<int>(number));
+    if (number > 0 && is_own(place.substr(0, colon)))
+      found = source_label(place.substr(0, colon), static_cast<int>(number));
   }
   pclose(output);
   return found;

@@ -81,9 +81,20 @@ def _cpu_as_cuda() -> Iterator[None]:
     def is_cuda(_: torch.Tensor) -> bool:
         return not sys._getframe(1).f_globals.get("__name__", "").startswith("torch.")
 
+    stream = mock.Mock(cuda_stream=0)
+    stand_ins = {
+        "current_device": lambda: 0,
+        "current_stream": lambda device=None: stream,
+        "default_stream": lambda device=None: stream,
+        "device": lambda device: contextlib.nullcontext(),
+        "set_device": lambda device: None,
+        "synchronize": lambda device=None: None,
+    }
+    for kind in ("Bool", "Byte", "Double", "Float", "Half", "Int", "Long"):
+        stand_ins[f"{kind}Tensor"] = getattr(torch, f"{kind}Tensor")
     with contextlib.ExitStack() as patches:
         patches.enter_context(mock.patch.object(torch.Tensor, "is_cuda", property(is_cuda), create=True))
-        patches.enter_context(mock.patch.object(torch.cuda, "synchronize", lambda device=None: None))
-        patches.enter_context(mock.patch.object(torch.cuda, "device", lambda device: contextlib.nullcontext()))
+        for name, stand_in in stand_ins.items():
+            patches.enter_context(mock.patch.object(torch.cuda, name, stand_in))
         patches.enter_context(Mode())
         yield

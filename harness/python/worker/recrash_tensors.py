@@ -16,7 +16,9 @@ def _memory(tensor: torch.Tensor) -> memoryview:
     return memoryview((ctypes.c_char * size).from_address(tensor.data_ptr())).cast("B") if size else memoryview(b"")
 
 
-def load(described: dict[str, Any], file: int, device: str, name_buffer: Callable[[int, str], None]) -> dict[str, torch.Tensor]:
+def load(
+    described: dict[str, Any], file: int, device: str, name_buffer: Callable[[int, str], None]
+) -> dict[str, torch.Tensor]:
     tensors = {}
     for name, about in described.items():
         storage = torch.empty(about["elements"], dtype=getattr(torch, about["dtype"]), device="cpu")

@@ -1,8 +1,7 @@
+#include <ATen/cuda/Atomic.cuh>
 #include <ATen/cuda/CUDAContext.h>
 #include <c10/cuda/CUDAGuard.h>
 #include <torch/library.h>
-
-#include <ATen/cuda/Atomic.cuh>
 
 #include "faulty.cuh"
 #include "ops.h"
@@ -46,7 +45,10 @@ at::Tensor row_sums_cuda(const at::Tensor& x) {
 }
 
 at::Tensor faulty_cuda(const at::Tensor& x, const std::string& defect) {
-#define KERNEL(name) {#name, (const void*)name}
+#define KERNEL(name)         \
+  {                          \
+    #name, (const void*)name \
+  }
   static const std::map<std::string, const void*> kernels{
       KERNEL(tensor_overrun), KERNEL(shared_overrun),   KERNEL(dynamic_overrun), KERNEL(local_overrun),
       KERNEL(local_jump),     KERNEL(constant_overrun), KERNEL(copy_overrun),    KERNEL(misaligned),

@@ -3,7 +3,6 @@
 
 #include <ATen/ceil_div.h>
 #include <ATen/cuda/CUDAContext.h>
-
 #include <THC/THCAtomics.cuh>
 
 namespace at::cuda {

@@ -1,0 +1,105 @@
+"""Times some of mmcv's kernels on the host device: checked beside unchecked, and on one core beside all of them."""
+
+import argparse
+import importlib
+import importlib.util
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+
+FILES = ("roi_align_cuda", "ms_deform_attn_cuda", "nms_rotated_cuda", "correlation_cuda", "deform_conv_cuda")
+BINDINGS = """
+#include <torch/extension.h>
+using T = at::Tensor;
+using C = const T&;
+void ROIAlignForwardCUDAKernelLauncher(T, T, T, T, T, int, int, float, int, int, bool);
+T ms_deform_attn_cuda_forward(C, C, C, C, C, int);
+void ms_deform_attn_cuda_backward(C, C, C, C, C, C, T&, T&, T&, int);
+T nms_rotated_cuda(T, T, T, T, float, int);
+void CorrelationForwardCUDAKernelLauncher(T, T, T, int, int, int, int, int, int, int, int, int, int, int, int);
+void deformable_im2col_cuda(T, T, int, int, int, int, int, int, int, int, int, int, int, int, int, T);
+PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
+  m.def("roi_align", ROIAlignForwardCUDAKernelLauncher).def("nms", nms_rotated_cuda);
+  m.def("attend", ms_deform_attn_cuda_forward).def("attend_backward", ms_deform_attn_cuda_backward);
+  m.def("correlate", CorrelationForwardCUDAKernelLauncher).def("columns", deformable_im2col_cuda);
+}
+"""
+
+
+def workloads(module: str) -> dict[str, Callable[[], object]]:
+    ops = importlib.import_module(module)
+    torch.manual_seed(0)
+    image, offset = torch.randn(1, 64, 128, 128), torch.randn(1, 18, 128, 128)
+    columns, pooled, none = torch.empty(576, 128 * 128), torch.empty(512, 64, 7, 7), torch.empty(0)
+    rois = torch.rand(512, 5) * torch.tensor([0, 60, 60, 60, 60]) + torch.tensor([0, 0, 0, 60, 60])
+    value, where, weights = torch.randn(1, 4096, 8, 32), torch.rand(1, 900, 8, 1, 8, 2), torch.rand(1, 900, 8, 1, 8)
+    attention = value, torch.tensor([[64, 64]]), torch.tensor([0]), where, weights
+    gradients = torch.randn(1, 900, 256), *(torch.zeros_like(each) for each in (value, where, weights))
+    boxes, order = torch.rand(1500, 5) * torch.tensor([200, 200, 30, 30, 3]), torch.arange(1500)
+    small, matches = torch.randn(1, 64, 32, 32), torch.empty(1, 3, 3, 32, 32)
+    return {
+        "RoIAlign": lambda: ops.roi_align(image, rois, pooled, none, none, 7, 7, 1, 2, 1, True),
+        "Deformable im2col": lambda: ops.columns(image, offset, 64, 128, 128, 3, 3, *[1] * 8, columns),
+        "Attention": lambda: ops.attend(*attention, 1),
+        "Attention backward (barriers, atomics)": lambda: ops.attend_backward(*attention, *gradients, 1),
+        "Rotated NMS (barriers, per-thread arrays)": lambda: ops.nms(boxes, none, order, boxes, 0.5, 0),
+        "Correlation (shuffles)": lambda: ops.correlate(small, small, matches, 1, 1, 3, 3, 0, 0, *[1] * 6),
+    }
+
+
+def seconds_of(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+def build(folder: Path, name: str, *options: str) -> None:
+    mmcv = importlib.util.find_spec("mmcv")
+    if mmcv is None or mmcv.origin is None:
+        sys.exit("this benchmark needs mmcv's sources; run it under ci/env")
+    sources = Path(mmcv.origin).parent / "ops/csrc"
+    files = [folder / "bindings.cpp", *(sources / f"pytorch/cuda/{file}.cu" for file in FILES)]
+    flags = [f"-I{sources}/common", f"-I{sources}/common/cuda", "-DMMCV_WITH_CUDA", *options]
+    command = ["recrash", "build", *map(str, files), *flags, "--name", name, "--out", str(folder)]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+
+
+def timed(folder: Path, module: str, threads: int) -> dict[str, float]:
+    """In a process of its own, since none may load both back ends."""
+    env = os.environ | {"PYTHONPATH": str(folder), "OMP_NUM_THREADS": str(threads)}
+    return dict(json.loads(subprocess.check_output([sys.executable, __file__, "--time", module], env=env)))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--folder", type=Path, default=Path("build/checking-cost"), help="for the two builds")
+    parser.add_argument("--time", help=argparse.SUPPRESS)
+    given = parser.parse_args()
+    if given.time:
+        calls = workloads(given.time).items()
+        print(json.dumps({work: statistics.median(seconds_of(call) for _ in range(5)) for work, call in calls}))
+        return
+    given.folder.mkdir(parents=True, exist_ok=True)
+    (given.folder / "bindings.cpp").write_text(BINDINGS)
+    build(given.folder, "checked")
+    build(given.folder, "unchecked", "--unchecked")
+    print(f"A rebuild with nothing changed takes {seconds_of(lambda: build(given.folder, 'checked')):.2f} s.\n")
+    cores = len(os.sched_getaffinity(0))
+    sides = ("unchecked", cores), ("checked", cores), ("checked", 1)
+    turns = [[timed(given.folder, *side) for side in sides] for _ in range(3)]
+    print(f"| Kernel | Unchecked | Checked | Ratio | Checked, {cores} cores over 1 |\n" + "|---" * 5 + "|")
+    for work in turns[0][0]:
+        plain, checked, alone = (statistics.median(turn[side][work] for turn in turns) for side in range(3))
+        print(
+            f"| {work} | {plain * 1e3:.0f} ms | {checked * 1e3:.0f} ms | {checked / plain:.2f} | {alone / checked:.2f} |"
+        )
+
+
+main()
