@@ -97,9 +97,8 @@ def main() -> None:
     print(f"| Kernel | Unchecked | Checked | Ratio | Checked, {cores} cores over 1 |\n" + "|---" * 5 + "|")
     for work in turns[0][0]:
         plain, checked, alone = (statistics.median(turn[side][work] for turn in turns) for side in range(3))
-        print(
-            f"| {work} | {plain * 1e3:.0f} ms | {checked * 1e3:.0f} ms | {checked / plain:.2f} | {alone / checked:.2f} |"
-        )
+        times = f"{plain * 1e3:.0f} ms | {checked * 1e3:.0f} ms"
+        print(f"| {work} | {times} | {checked / plain:.2f} | {alone / checked:.2f} |")
 
 
 main()

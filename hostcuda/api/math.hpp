@@ -59,7 +59,7 @@ inline float __sinf(float x) noexcept { return sinf(x); }
 inline float __cosf(float x) noexcept { return cosf(x); }
 inline float __tanf(float x) noexcept { return tanf(x); }
 inline float __tanhf(float x) noexcept { return tanhf(x); }
-inline void __sincosf(float x, float* sine, float* cosine) noexcept { sincosf(x, sine, cosine); }
+inline void __sincosf(float __x, float* __sinx, float* __cosx) noexcept { sincosf(__x, __sinx, __cosx); }
 }
 
 // Newer C libraries have some of these. A template gives way to theirs.

@@ -157,7 +157,8 @@ std::size_t Source::partner(std::size_t at) const {
     if (!angle || c == own || c == other) continue;
     // Within other brackets, < and > compare.
     if (c == ';' || leaving.find(c) != kNowhere) break;
-    if (entering.find(c) != kNowhere && (at = partner(at)) == kNowhere) break;
+    if (entering.find(c) != kNowhere) at = partner(at);
+    if (at == kNowhere) break;
   }
   return kNowhere;
 }
