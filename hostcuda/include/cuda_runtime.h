@@ -1,8 +1,14 @@
 // Stands in for CUDA's runtime header when kernel source is compiled for the host.
 #pragma once
 
+// Kernels count on these coming with CUDA's or PyTorch's own headers.
 #include <assert.h>
+#include <float.h>
+#include <limits.h>
+#include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "hostcuda/api/atomics.hpp"
 #include "hostcuda/api/integers.hpp"
