@@ -5,6 +5,9 @@
 root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
 cache=${RECRASH_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/recrash}
 
+# shellcheck source=ci/system.bash
+source "$root/ci/system.bash"
+
 say() { printf 'recrash: %s\n' "$*" >&2; }
 die() {
   say "$*"
@@ -26,6 +29,10 @@ detect_flavour() {
     }'
 }
 
+conda_tool() { type -P micromamba || type -P mamba || type -P conda; }
+
+listed() { grep -hv '^#' "$root/ci/environment/$1.txt"; }
+
 # usage: create_environment PREFIX [OPTION | PACKAGE]...
 create_environment() {
   rm -rf "$1"
@@ -39,12 +46,11 @@ ensure_environment() {
   shift
   if [[ $1 == --no-deps ]]; then options+=("$1") && shift; fi
   for list in "$@"; do
-    mapfile -t -O "${#packages[@]}" packages < <(grep -v '^#' "$root/ci/environment/$list.txt")
+    mapfile -t -O "${#packages[@]}" packages < <(listed "$list")
   done
   prefix=$cache/$name-$(printf '%s\n' "${packages[@]}" | sha256sum | cut -c1-10)
   if [[ ! -e $prefix/.complete ]]; then
-    tool=$(type -P micromamba || type -P mamba || type -P conda) ||
-      die "set-up needs micromamba, mamba or conda on PATH; docs/building.md shows how to build without them"
+    tool=$(conda_tool) || die "the $name environment needs micromamba, mamba or conda on PATH"
     mkdir -p "$cache" || die "cannot create $cache; set RECRASH_CACHE to a folder that you can write"
     (
       flock 9
@@ -64,17 +70,30 @@ ensure_environment() {
   echo "$prefix"
 }
 
-# Sets flavour, prefix, mmcv_prefix, charts_prefix and build, and puts the environment and the program on PATH.
+# Prints conda or system. A conda environment that is already made needs no tool.
+detect_packages() {
+  case ${RECRASH_PACKAGES:-} in
+    conda | system) echo "$RECRASH_PACKAGES" ;;
+    "") if conda_tool >/dev/null || compgen -G "$cache/charts-*/.complete" >/dev/null; then echo conda; else echo system; fi ;;
+    *) die "RECRASH_PACKAGES is '$RECRASH_PACKAGES'; it must be conda or system" ;;
+  esac
+}
+
+# Sets flavour, packages_from, prefix, mmcv_prefix, charts_prefix and build, and puts the environment and the program on PATH.
 activate() {
   flavour=$(detect_flavour) || exit
-  if [[ $flavour == cpu ]]; then
+  packages_from=$(detect_packages) || exit
+  if [[ $packages_from == system ]]; then
+    prefix=$(ensure_system_environment) || exit
+    mmcv_prefix=$prefix/mmcv charts_prefix=$prefix
+  elif [[ $flavour == cpu ]]; then
     prefix=$(ensure_environment cpu common cpu) || exit
     mmcv_prefix=$prefix
   else
     prefix=$(ensure_environment "$flavour" common toolkit "$flavour") || exit
     mmcv_prefix=$(ensure_environment mmcv --no-deps mmcv) || exit
   fi
-  charts_prefix=$(ensure_environment charts charts) || exit
+  if [[ $packages_from == conda ]]; then charts_prefix=$(ensure_environment charts charts) || exit; fi
   build=$root/build/$flavour
   export PATH=$build/bin:$prefix/bin:$PATH
   export PYTHONPATH=$build/python${PYTHONPATH:+:$PYTHONPATH}
@@ -114,6 +133,7 @@ add_playwright() {
 
 # Sets RECRASH_OLDEST_PYTHON to the oldest Python and PyTorch that capture and py: implementations support.
 add_oldest_python() {
+  [[ $packages_from == conda ]] || return 0
   RECRASH_OLDEST_PYTHON=${RECRASH_OLDEST_PYTHON:-$(ensure_environment oldest oldest)/bin/python} || exit
   export RECRASH_OLDEST_PYTHON
 }
@@ -129,17 +149,20 @@ mmcv_package() { find "$mmcv_prefix"/lib/python3.*/site-packages/mmcv -maxdepth 
 plotly_package() { find "$charts_prefix"/lib/python3.*/site-packages/plotly -maxdepth 0 -print -quit; }
 
 configure() {
-  local options=(-DRECRASH_CUDA=OFF)
-  if [[ $flavour != cpu ]]; then
+  local options=(-DRECRASH_CUDA=OFF) compilers=$prefix/bin warnings_are_errors=ON
+  if [[ $packages_from == system ]]; then
+    compilers=/usr/bin warnings_are_errors=OFF # any version may be there
+    if [[ $flavour != cpu ]]; then options=(-DRECRASH_CUDA=AUTO); fi
+  elif [[ $flavour != cpu ]]; then
     options=(-DRECRASH_CUDA=ON -DCMAKE_CUDA_COMPILER="$prefix/bin/nvcc" -DCMAKE_CUDA_HOST_COMPILER="$prefix/bin/g++")
   fi
   # Flags from whatever environment the user has active would point at other copies of our libraries.
   env -u CFLAGS -u CXXFLAGS -u CPPFLAGS -u LDFLAGS -u CMAKE_PREFIX_PATH \
     cmake --fresh -S "$root" -B "$build" -G Ninja -DCMAKE_PREFIX_PATH="$prefix" \
-    -DCMAKE_C_COMPILER="$prefix/bin/gcc" -DCMAKE_CXX_COMPILER="$prefix/bin/g++" \
+    -DCMAKE_C_COMPILER="$compilers/gcc" -DCMAKE_CXX_COMPILER="$compilers/g++" \
     -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_CUDA_COMPILER_LAUNCHER=ccache \
     -DRECRASH_MMCV_SOURCES="$(mmcv_package)/ops/csrc" -DRECRASH_PLOTLY="$(plotly_package)/package_data/plotly.min.js" \
-    -DRECRASH_BUNDLE= -DRECRASH_WERROR=ON "${options[@]}"
+    -DRECRASH_BUNDLE= -DRECRASH_WERROR="$warnings_are_errors" "${options[@]}"
 }
 
 # A compiler that reads LibTorch's headers takes up to 3 GiB.

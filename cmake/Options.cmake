@@ -4,9 +4,10 @@ include(CheckCXXSourceRuns)
 set(RECRASH_CUDA AUTO CACHE STRING "Build the cuda device: ON, OFF, or AUTO (if nvcc and a CUDA LibTorch are found)")
 option(RECRASH_REQUIRE_GPU "GPU tests fail, and do not skip, without a GPU, a driver or compute-sanitizer" OFF)
 option(RECRASH_WERROR "Treat warnings in recrash's own code as errors" OFF)
+option(RECRASH_FUZZ "For ci/fuzz: build recrash-fuzz, and only that, with Clang" OFF)
 
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64"
-   OR NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU" OR CMAKE_CXX_COMPILER_VERSION VERSION_LESS 12)
+   OR NOT (RECRASH_FUZZ OR CMAKE_CXX_COMPILER_ID STREQUAL "GNU") OR CMAKE_CXX_COMPILER_VERSION VERSION_LESS 12)
   message(FATAL_ERROR "recrash needs x86-64 Linux and g++ 12 or later; found ${CMAKE_SYSTEM_PROCESSOR} "
                       "${CMAKE_SYSTEM_NAME} and ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
 endif()
@@ -29,11 +30,23 @@ if(RECRASH_WERROR)
   list(APPEND host_flags -Werror)
 endif()
 
+if(RECRASH_FUZZ)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -D_GLIBCXX_ASSERTIONS -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all")
+endif()
+
 # Converting a half takes 15 times as long without F16C.
 check_cxx_source_runs([[int main() { return !__builtin_cpu_supports("x86-64-v3"); }]] RECRASH_AVX2)
 check_cxx_source_runs([[int main() { return !__builtin_cpu_supports("x86-64-v4"); }]] RECRASH_AVX512)
 if(RECRASH_AVX2)
   list(APPEND host_flags -mavx2 -mf16c)
+endif()
+
+# Pip has Ninja start a compiler on every core, and one that reads LibTorch's headers takes up to 3 GiB.
+if(SKBUILD)
+  cmake_host_system_information(RESULT mebibytes QUERY AVAILABLE_PHYSICAL_MEMORY)
+  math(EXPR jobs "${mebibytes} / 4096 + 1")
+  set(CMAKE_JOB_POOLS compilers=${jobs})
+  set(CMAKE_JOB_POOL_COMPILE compilers)
 endif()
 
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${host_flags}>")

@@ -59,9 +59,3 @@ function(recrash_pytest group)
     endif()
   endforeach()
 endfunction()
-
-# Other projects find this build as the package recrash, and get recrash_add_cases.
-file(WRITE "${PROJECT_BINARY_DIR}/recrashConfig.cmake" "\
-set(RECRASH_PROGRAM [==[${PROJECT_BINARY_DIR}/bin/recrash]==] CACHE FILEPATH \"The recrash program\")
-include([==[${PROJECT_SOURCE_DIR}/cmake/RecrashCases.cmake]==])
-")

@@ -3,7 +3,8 @@ file(STRINGS "${RECRASH_MMCV_SOURCES}/../../version.py" mmcv_version REGEX "^__v
 string(REGEX MATCH "[0-9][^'\"]*" mmcv_version "${mmcv_version}")
 set_source_files_properties(support/installation.cpp PROPERTIES COMPILE_DEFINITIONS
   "RECRASH_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";RECRASH_VERSION=\"${PROJECT_VERSION}\";RECRASH_MMCV_VERSION=\"${mmcv_version}\"")
-set_property(SOURCE support/installation.cpp APPEND PROPERTY COMPILE_DEFINITIONS "RECRASH_NVCC=\"${nvcc_in_use}\"")
+set_property(SOURCE support/installation.cpp APPEND PROPERTY COMPILE_DEFINITIONS
+  "RECRASH_NVCC=\"${nvcc_in_use}\";RECRASH_ADDR2LINE=\"${CMAKE_ADDR2LINE}\"")
 
 add_subdirectory(dashboard)
 
@@ -21,16 +22,16 @@ add_library(recrash_harness STATIC
   gpus/card_lock.cpp gpus/given.cpp
   judge/compare.cpp judge/detection.cpp judge/discrete.cpp judge/judge.cpp judge/users.cpp
   memory/caching_allocator.cpp memory/model.cpp memory/model_check.cpp memory/snapshot.cpp memory/usage.cpp
-  results/cell.cpp results/junit.cpp results/merge.cpp results/run.cpp results/stored_run.cpp
-  results/summary.cpp
+  results/cell.cpp results/junit.cpp results/merge.cpp results/run.cpp results/run_folder.cpp
+  results/stored_run.cpp results/summary.cpp
   runner/cell_parts.cpp runner/cuda_cells.cpp runner/execution.cpp runner/grade.cpp runner/host_cells.cpp
   runner/interpreter.cpp runner/plan.cpp runner/process.cpp runner/repeat.cpp runner/shard.cpp runner/station.cpp
   runner/workers.cpp
   sanitizer/command.cpp sanitizer/report.cpp
-  support/files.cpp support/installation.cpp
+  support/files.cpp support/installation.cpp support/interruption.cpp
   worker/report.cpp)
 target_link_libraries(recrash_harness PUBLIC recrash_events recrash_references
-  PRIVATE deps::highfive deps::toml deps::xml deps::zlib)
+  PRIVATE deps::hdf5 deps::toml deps::xml deps::zlib)
 
 # What only the program needs.
 add_library(recrash_analysis STATIC case/new_case.cpp comparison/comparison.cpp comparison/pairing.cpp comparison/printing.cpp
@@ -45,14 +46,17 @@ add_library(recrash_import STATIC import/array_files.cpp import/bytes.cpp import
   import/zip_file.cpp)
 target_link_libraries(recrash_import PUBLIC recrash_harness PRIVATE deps::zip)
 
-add_executable(recrash cli/build.cpp cli/fit.cpp cli/gpus.cpp cli/import.cpp cli/list.cpp cli/main.cpp cli/merge.cpp cli/new.cpp
-  cli/output.cpp cli/progress.cpp cli/replay.cpp cli/report.cpp cli/show.cpp cli/shrink.cpp)
+add_executable(recrash cli/build.cpp cli/completion.cpp cli/doctor.cpp cli/fit.cpp cli/gpus.cpp cli/import.cpp
+  cli/list.cpp cli/main.cpp cli/merge.cpp cli/new.cpp cli/output.cpp cli/progress.cpp cli/replay.cpp
+  cli/report.cpp cli/show.cpp cli/shrink.cpp)
 target_link_libraries(recrash PRIVATE recrash_analysis recrash_extension recrash_import deps::cli11)
 add_dependencies(gpu_programs recrash)
 
 # The worker for a user's own implementation, and what it preloads into their Python.
-add_executable(recrash-python-worker users_op/listener.cpp users_op/main.cpp users_op/order.cpp)
-target_link_libraries(recrash-python-worker PRIVATE recrash_harness)
+add_library(python_listener STATIC users_op/listener.cpp)
+target_link_libraries(python_listener PUBLIC recrash_harness)
+add_executable(recrash-python-worker users_op/main.cpp users_op/order.cpp)
+target_link_libraries(recrash-python-worker PRIVATE python_listener)
 add_library(recrash_guard MODULE users_op/guard.cpp)
 target_compile_options(recrash_guard PRIVATE -fno-exceptions -fvect-cost-model=dynamic)
 target_link_libraries(recrash_guard PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
@@ -119,5 +123,6 @@ recrash_object_set(checked_host host_device host_checks ops_support hostcuda_sch
 recrash_test(checked_ops_test SOURCES device/host/checked_test_main.cpp LIBRARIES ops_tests checked_host recrash_checked_ops
   DISCOVER TEST_PREFIX Checked. TEST_FILTER "*Properties.*/cpu:HostChecks.*")
 add_subdirectory(extension)
+add_subdirectory(fuzz)
 add_subdirectory(python)
 add_subdirectory(tests)

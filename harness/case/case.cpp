@@ -105,7 +105,7 @@ CaseFolder::CaseFolder(const Path& folder) : folder_(folder) {
 }
 
 Case CaseFolder::load(const std::string& name) const {
-  if (std::ranges::count(names_, name) == 0) throw BadInput("{}", unknown_name("case", name, names_));
+  if (!std::ranges::binary_search(names_, name)) throw BadInput("{}", unknown_name("case", name, names_));
   const Path file = folder_ / name / "case.toml";
   const StrictTable root = StrictTable::open(file, 1);
   root.allow_only({"format_version", "title", "report", "cause", "original", "scenario"});

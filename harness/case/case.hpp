@@ -54,6 +54,7 @@ class CaseFolder {
   explicit CaseFolder(const Path& folder);
 
   [[nodiscard]] const Profiles& profiles() const { return profiles_; }
+  // Sorted.
   [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
   [[nodiscard]] Case load(const std::string& name) const;
 

@@ -7,6 +7,20 @@
 #include "harness/support/text.hpp"
 
 namespace recrash {
+namespace {
+
+// The library limits how deep values go, but not keys such as a.b.c, over which it recurses too.
+void check_dots(const Path& file, const std::string& text) {
+  constexpr int kMostDots = 1000;
+  int number = 0;
+  for (const std::string_view line : split(text, '\n')) {
+    ++number;
+    if (std::ranges::count(line, '.') > kMostDots)
+      throw BadInput("{}:{}: has over {} dots, the limit for a line", file.string(), number, kMostDots);
+  }
+}
+
+}  // namespace
 
 StrictTable::StrictTable(Path file, std::shared_ptr<const toml::table> table, std::string prefix)
     : file_(std::move(file)), table_(std::move(table)), prefix_(std::move(prefix)) {}
@@ -16,6 +30,7 @@ StrictTable StrictTable::open(const Path& file, int64_t version) try {
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
     throw BadInput("{}: is saved as UTF-16, but TOML must be UTF-8", file.string());
   }
+  check_dots(file, text);
   StrictTable root(file, std::make_shared<toml::table>(toml::parse(text)), "");
   if (const int64_t found = root.integer("format_version", 1, INT32_MAX); found != version) {
     root.fail("format_version", fmt::format("has format_version {}, but this recrash reads only {}", found, version));

@@ -81,6 +81,9 @@ int new_case(const NewOptions& options);
 
 int build(const extension::Request& request);
 
+// 1 if something is missing that every replay needs.
+int doctor();
+
 // Lists the GPUs; or, given a command, becomes it, on just the GPUs that ctest gave.
 int gpus(bool for_ctest, const std::vector<std::string>& command);
 

@@ -5,8 +5,10 @@
 #include <span>
 
 #include "harness/cli/commands.hpp"
+#include "harness/cli/completion.hpp"
 #include "harness/support/bad_input.hpp"
 #include "harness/support/installation.hpp"
+#include "harness/support/interruption.hpp"
 #include "harness/support/text.hpp"
 
 namespace recrash {
@@ -231,6 +233,16 @@ Action set_up_gpus(CLI::App& command, Arguments& given) {
   return [&] { return gpus(given.for_ctest, given.program); };
 }
 
+Action set_up_doctor(CLI::App& /*command*/, Arguments& /*given*/) { return doctor; }
+
+Action set_up_completion(CLI::App& command, Arguments& given) {
+  command.add_option("shell", given.target)->required()->check(CLI::IsMember({"bash", "zsh"}));
+  return [&] {
+    std::cout << completion_script(given.target);
+    return 0;
+  };
+}
+
 int run(int argc, char** argv) {
   CLI::App app(
       "Replays a CUDA crash from a tensor fixture: the fault in the original op, and its absence in the fixed one.",
@@ -256,7 +268,13 @@ int run(int argc, char** argv) {
   add("new", "Start a case of your own from a fixture", set_up_new);
   CLI::App* const building = add("build", "Compile a PyTorch CUDA extension for the host device", set_up_build);
   CLI::App* const finding = add("gpus", "List the GPUs that can be used", set_up_gpus);
+  add("doctor", "Say what recrash has found on this machine, and what is missing", set_up_doctor);
+  add("completion", "Print a script that makes a shell complete recrash's words", set_up_completion);
 
+  if (argc > 1 && argv[1] == kCompleteCommand) {
+    for (const std::string& word : completions(app, {argv + 2, argv + argc})) std::cout << word << '\n';
+    return 0;
+  }
   if (argc > 1 && argv[1][0] != '-' && !actions.contains(argv[1]))
     throw BadInput("{}", unknown_name("command", argv[1], names_in(actions)));
   try {
@@ -274,10 +292,18 @@ int run(int argc, char** argv) {
 }  // namespace
 }  // namespace recrash
 
-int main(int argc, char** argv) try {
+int main(int argc, char** argv) {
   std::signal(SIGCHLD, SIG_DFL);  // if it came ignored, no worker could be waited for
-  return recrash::run(argc, argv);
-} catch (const std::exception& error) {
-  std::cerr << "recrash: " << recrash::printable(error.what()) << '\n';
-  return recrash::kBadInput;
+  std::signal(SIGXFSZ, SIG_IGN);  // a write past `ulimit -f` then fails as on a full disk
+  recrash::handle_interruptions();
+  int code = recrash::kBadInput;
+  try {
+    code = recrash::run(argc, argv);
+  } catch (const recrash::Interrupted&) {
+    std::cerr << "\nrecrash: interrupted\n";
+  } catch (const std::exception& error) {
+    std::cerr << "recrash: " << recrash::printable(error.what()) << '\n';
+  }
+  recrash::end_if_interrupted();
+  return code;
 }

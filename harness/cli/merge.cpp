@@ -10,7 +10,7 @@ int merge(const std::vector<Path>& runs, const OutputOptions& options) {
   files.reserve(runs.size());
   for (const Path& run : runs) files.push_back(parts.emplace_back(read_run(run)).file);
   StoredRun merged = merge_runs(std::move(parts), "");
-  const Output output(options, files);
+  Output output(options, files);
   merged.document["label"] = merged.run.label = output.label();
   return output.deliver(merged.run, to_json_text(merged.document), {});
 }

@@ -7,6 +7,7 @@
 #include "harness/results/summary.hpp"
 #include "harness/support/bad_input.hpp"
 #include "harness/support/installation.hpp"
+#include "harness/support/scratch_folder.hpp"
 #include "harness/support/text.hpp"
 
 namespace recrash {
@@ -16,7 +17,7 @@ namespace fs = std::filesystem;
 
 // Two runs in one second each get their own.
 Path new_results_folder() {
-  const Path results = installation::root() / "results";
+  const Path results = installation::results();
   require_writable_folder(results);
   const std::string time = fmt::format("{:%Y%m%d-%H%M%S}", fmt::gmtime(std::time(nullptr)));
   Path folder = results / time;
@@ -25,31 +26,62 @@ Path new_results_folder() {
   return folder;
 }
 
-}  // namespace
-
-Output::Output(const OutputOptions& options, const std::vector<Path>& inputs) : junit_(options.junit) {
-  if (junit_) require_writable(*junit_, inputs);
-  folder_ = options.out ? *options.out : new_results_folder();
-  require_writable_folder(folder_);
-  require_writable(folder_ / "run.json", inputs);
-  require_writable(folder_ / "report.html", inputs);
-  if (junit_) require_writable(*junit_, {folder_ / "run.json", folder_ / "report.html"});
-  label_ = options.label.value_or(fs::canonical(folder_).filename());
+Path folder_for(const OutputOptions& options, const std::vector<Path>& inputs) {
+  if (options.junit) require_writable(*options.junit, inputs);
+  return options.out ? *options.out : new_results_folder();
 }
 
-int Output::deliver(const Run& run, const std::string& json, std::set<std::string> errors) const {
+// Hours of cells are worth another try, on what is often another disk.
+std::string save_elsewhere(const std::string& json) try {
+  ScratchFolder spare;
+  write_text(spare.path() / "run.json", json);
+  return fmt::format("; it is in {} instead", spare.keep().string());
+} catch (const std::exception&) {
+  return "";
+}
+
+}  // namespace
+
+Output::Output(const OutputOptions& options, const std::vector<Path>& inputs)
+    : junit_(options.junit), folder_(folder_for(options, inputs)) {
+  require_writable(folder_.run_file(), inputs);
+  require_writable(folder_.page_file(), inputs);
+  if (junit_) require_writable(*junit_, {folder_.run_file(), folder_.page_file()});
+  label_ = options.label.value_or(fs::canonical(folder_.path()).filename());
+}
+
+void Output::checkpoint(const Run& run) {
+  const auto start = std::chrono::steady_clock::now();
+  if (start < next_checkpoint_) return;
+  const std::string json = to_json_text(run);
+  folder_.save(json);
+  if (junit_) write_text(*junit_, to_junit(run));
+  // Each save is of the whole run, so a large one is held to a twentieth of the time.
+  const auto end = std::chrono::steady_clock::now();
+  if (std::ssize(json) > 1_MiB) next_checkpoint_ = end + 20 * (end - start);
+}
+
+int Output::deliver(const Run& run, const std::string& json, std::set<std::string> errors) {
   // The files first, in case nobody is reading stdout; but the table even if the disk is full.
   std::string saved;
+  const auto note = [&](const Path& file) {
+    saved += fmt::format("Saved {}\n", printable(as_typed_here(file).string()));
+  };
   const auto save = [&](const Path& file, const std::string& text) {
     try {
       write_text(file, text);
-      saved += fmt::format("Saved {}\n", printable(as_typed_here(file).string()));
+      note(file);
     } catch (const BadInput& error) {
       errors.insert(error.what());
     }
   };
-  save(folder_ / "run.json", json);
-  save(folder_ / "report.html", page_of_run(run));
+  try {
+    folder_.save(json);
+    note(folder_.run_file());
+    save(folder_.page_file(), page_of_run(run));
+  } catch (const BadInput& error) {
+    errors.insert(error.what() + save_elsewhere(json));
+  }
   if (junit_) save(*junit_, to_junit(run));
   fmt::print("\n{}{}{}", describe_findings(run.cells), closing_table(run), saved);
   std::fflush(stdout);

@@ -1,10 +1,11 @@
 // Where a command's run goes: to run.json, its dashboard and JUnit's file, and to the terminal.
 #pragma once
 
+#include <chrono>
 #include <set>
 
 #include "harness/results/run.hpp"
-#include "harness/support/files.hpp"
+#include "harness/results/run_folder.hpp"
 
 namespace recrash {
 
@@ -18,15 +19,19 @@ class Output {
   // Makes the folders. Throws BadInput now, before any work, if a file cannot be written or is one of `inputs`.
   Output(const OutputOptions& options, const std::vector<Path>& inputs);
 
-  [[nodiscard]] const Path& folder() const { return folder_; }
+  [[nodiscard]] const Path& folder() const { return folder_.path(); }
   [[nodiscard]] const std::string& label() const { return label_; }
 
+  // Saves a run that is still going, in case this process is killed. Throws BadInput.
+  void checkpoint(const Run& run);
+
   // Returns the exit code. `errors` are printed last, and make it 2.
-  [[nodiscard]] int deliver(const Run& run, const std::string& json, std::set<std::string> errors) const;
+  [[nodiscard]] int deliver(const Run& run, const std::string& json, std::set<std::string> errors);
 
  private:
-  Path folder_;
   std::optional<Path> junit_;
+  RunFolder folder_;
+  std::chrono::steady_clock::time_point next_checkpoint_;
   std::string label_;
 };
 

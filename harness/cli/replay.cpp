@@ -11,6 +11,7 @@
 #include "harness/runner/shard.hpp"
 #include "harness/support/bad_input.hpp"
 #include "harness/support/installation.hpp"
+#include "harness/support/interruption.hpp"
 #include "harness/support/text.hpp"
 
 namespace recrash {
@@ -20,15 +21,19 @@ constexpr int kMostRepeats = 10'000;
 
 class Replay {
  public:
-  Replay(const ReplayOptions& options, std::size_t tasks, const Output& output, const std::optional<Shard>& shard)
+  Replay(const ReplayOptions& options, const std::vector<Task>& tasks, const Output& output,
+         const std::optional<Shard>& shard)
       : options_(options),
-        progress_(tasks),
+        progress_(tasks.size()),
         folder_(output.folder()),
         run_(new_run(output.label(), shard)),
         station_(options.station, folder_ / "sanitizer") {
+    for (const Task& task : tasks) run_.unfinished.push_back(task.name());
+    run_.complete = tasks.empty();
     note_environment();
   }
 
+  // The tasks must come in their order.
   void add(const Task& task) {
     std::optional<CardLock> lock;
     if (const auto& gpu = station_.gpu())
@@ -51,10 +56,14 @@ class Replay {
       cell.trace.reset();
       run_.cells.push_back(std::move(cell));
     }
+    run_.unfinished.erase(run_.unfinished.begin());
+    run_.complete = run_.unfinished.empty();
     progress_.finish(fmt::format("{}{} ({:.1f} s)", fmt::join(outcomes, ", "), failed ? ", NOT AS EXPECTED" : "",
                                  station_.seconds() - earlier));
     note_environment();
   }
+
+  void stop() { progress_.finish("interrupted"); }
 
   [[nodiscard]] const Run& run() const { return run_; }
   [[nodiscard]] const std::set<std::string>& errors() const { return errors_; }
@@ -67,8 +76,8 @@ class Replay {
 
   // A snapshot that cannot be saved must not cost the run its cells.
   void save_snapshot(Cell& cell) {
-    const Path file =
-        folder_ / "snapshots" / fmt::format("{}-{}.json", run_.cells.size() + 1, as_file_name(describe_key(cell)));
+    const Path file = unused_file(folder_ / "snapshots" /
+                                  fmt::format("{}-{}.json", run_.cells.size() + 1, as_file_name(describe_key(cell))));
     try {
       require_writable(file, {});
       write_text(file, to_snapshot(*cell.trace, cell.configuration));
@@ -126,6 +135,11 @@ void require_own_folder(const Shard& shard, const Path& folder) {
   }
 }
 
+// The disk may have room again by the end, and the cells are still wanted if it has not.
+void try_checkpoint(Output& output, const Run& run) try { output.checkpoint(run); } catch (const BadInput& error) {
+  fmt::print(stderr, "recrash: {}; carrying on\n", printable(error.what()));
+}
+
 }  // namespace
 
 int replay(const ReplayOptions& options) {
@@ -134,7 +148,7 @@ int replay(const ReplayOptions& options) {
   std::vector<Task> tasks = make_plan(options.request);
   std::vector<Path> fixtures(tasks.size());
   std::ranges::transform(tasks, fixtures.begin(), [](const Task& task) { return task.fixture.path; });
-  const Output output(options.output, fixtures);
+  Output output(options.output, fixtures);
   const std::size_t planned = tasks.size();
   if (shard) {
     shard->plan = fingerprint(
@@ -148,8 +162,16 @@ int replay(const ReplayOptions& options) {
                             : fmt::format("the work fills only the first {} shards", planned));
   }
 
-  Replay replay(options, tasks.size(), output, shard);
-  for (const Task& task : tasks) replay.add(task);
+  Replay replay(options, tasks, output, shard);
+  output.checkpoint(replay.run());
+  try {
+    for (const Task& task : tasks) {
+      replay.add(task);
+      if (!replay.run().complete) try_checkpoint(output, replay.run());
+    }
+  } catch (const Interrupted&) {
+    replay.stop();
+  }
   return output.deliver(replay.run(), to_json_text(replay.run()), replay.errors());
 }
 

@@ -43,7 +43,7 @@ int compare(const CompareOptions& options) {
   if (options.html) write_text(*options.html, page_of_comparison(comparison));
   if (options.markdown) write_text(*options.markdown, to_markdown(comparison));
   fmt::print("{}", to_terminal_text(comparison));
-  return comparison.regressions() > 0 ? 1 : 0;
+  return comparison.passes() ? 0 : 1;
 }
 
 }  // namespace recrash

@@ -37,6 +37,7 @@ class Comparer {
   Comparer(Comparison& comparison, const ComparisonOptions& options) : comparison_(comparison), options_(options) {
     for (const Cell& cell : comparison.now->cells) {
       if (cell.status != Status::skip) still_run_.emplace(cell.case_name, cell.scenario, cell.impl);
+      gpus_now_.insert(cell.gpu);
     }
   }
 
@@ -62,7 +63,7 @@ class Comparer {
   // Another GPU has other limits, so it cannot have every cell of the first.
   [[nodiscard]] bool only_its_size_is_gone(const Cell& cell) const {
     return options_.across_gpus && still_run_.contains({cell.case_name, cell.scenario, cell.impl}) &&
-           std::ranges::none_of(comparison_.now->cells, [&](const Cell& other) { return other.gpu == cell.gpu; });
+           !gpus_now_.contains(cell.gpu);
   }
 
   void compare_both(const Cell& base, const Cell& now) {
@@ -141,6 +142,7 @@ class Comparer {
   Comparison& comparison_;
   const ComparisonOptions& options_;
   std::set<std::tuple<std::string, std::string, std::string>> still_run_;
+  std::set<std::string> gpus_now_;
   CellPair pair_{};
 };
 
@@ -152,6 +154,8 @@ std::string gpus_of(const Run& run) {
 
 std::vector<std::string> warnings_for(const Comparison& comparison) {
   std::set<std::string> warnings;
+  if (!comparison.base->complete) warnings.insert("the base run is incomplete: " + why_incomplete(*comparison.base));
+  if (!comparison.now->complete) warnings.insert("the new run is incomplete: " + why_incomplete(*comparison.now));
   for (const auto& [base, now] : comparison.pairs) {
     if (base == nullptr || now == nullptr) continue;
     if (base->key() != now->key()) {
@@ -189,7 +193,8 @@ std::string Comparison::verdict() const {
     return pair.base != nullptr && pair.now != nullptr && pair.base->status == Status::fail &&
            pair.now->status == Status::fail;
   });
-  return fmt::format("{} and {} in {}{}", regressions() == 0 ? "No regression" : counted(regressions(), "regression"),
+  return fmt::format("{}{} and {} in {}{}", base->complete && now->complete ? "" : "A run is INCOMPLETE. ",
+                     regressions() == 0 ? "No regression" : counted(regressions(), "regression"),
                      others == 0 ? "no other change" : counted(others, "other change"), counted(pairs.size(), "cell"),
                      still_failing == 0 ? "" : fmt::format("; {} failed in both runs", still_failing));
 }
@@ -197,7 +202,7 @@ std::string Comparison::verdict() const {
 Comparison compare_runs(const Run& base, const Run& now, const ComparisonOptions& options) {
   Comparison comparison{&base, &now, pair_cells(base, now, options.across_gpus), {}, {}};
   const auto in_both = [](const CellPair& pair) { return pair.base != nullptr && pair.now != nullptr; };
-  if (std::ranges::none_of(comparison.pairs, in_both)) {
+  if (base.complete && now.complete && std::ranges::none_of(comparison.pairs, in_both)) {
     throw BadInput("the two runs have no cell in common{}",
                    std::ranges::any_of(pair_cells(base, now, true), in_both)
                        ? fmt::format(": the first ran on {}, and the second on {}. --across-gpus compares them "

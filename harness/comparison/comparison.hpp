@@ -44,6 +44,8 @@ struct Comparison {
   std::vector<std::string> warnings;
 
   [[nodiscard]] std::size_t regressions() const;
+  // No regression, and both runs are complete.
+  [[nodiscard]] bool passes() const { return regressions() == 0 && base->complete && now->complete; }
   // "2 regressions and 1 other change in 62 cells; 1 cell still fails"
   [[nodiscard]] std::string verdict() const;
 };

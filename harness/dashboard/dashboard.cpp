@@ -37,6 +37,7 @@ std::string page_with(const Json& data) {
 Json head_of(const Run& run) {
   Json head{{"label", run.label}, {"version", run.version}, {"commit", run.commit}, {"environment", run.environment}};
   if (run.shard) head["shard"] = {run.shard->index, run.shard->count};
+  if (!run.complete) head["incomplete"] = why_incomplete(run);
   return head;
 }
 
@@ -130,6 +131,7 @@ std::string page_of_comparison(const Comparison& comparison) {
                     {"cells", cells_of(*comparison.now)},
                     {"comparison",
                      {{"verdict", comparison.verdict()},
+                      {"passes", comparison.passes()},
                       {"warnings", comparison.warnings},
                       {"cells", cells_of(*comparison.base)},
                       {"pairs", pairs},

@@ -18,10 +18,13 @@ execute_process(COMMAND "${RECRASH_PYTHON}" -c "import sysconfig; print(sysconfi
                 OUTPUT_VARIABLE python_include OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 recrash_python_package(pybind11_package pybind11)
 find_path(PYBIND11_INCLUDE pybind11/pybind11.h HINTS "${TORCH_INCLUDE}" "${pybind11_package}/include")
-set(includes "$<TARGET_PROPERTY:hostcuda_fast,INTERFACE_INCLUDE_DIRECTORIES>"
-  "$<TARGET_PROPERTY:deps::torch,INTERFACE_INCLUDE_DIRECTORIES>" "${python_include}" "${PYBIND11_INCLUDE}" "${fmt_INCLUDE}")
 set(libraries "${TORCH_CPU_LIBRARY}" "${torch_libraries}/libc10.so" "${torch_package}/lib/libtorch_python.so")
-file(GENERATE OUTPUT "${PROJECT_BINARY_DIR}/toolchain.json" CONTENT "{
+
+# Writes what `recrash build` reads. Relative paths start from that file.
+function(write_toolchain file stand_ins runtimes)
+  set(includes "${stand_ins}" "$<TARGET_PROPERTY:deps::torch,INTERFACE_INCLUDE_DIRECTORIES>" "${python_include}"
+    "${PYBIND11_INCLUDE}" "${fmt_INCLUDE}")
+  file(GENERATE OUTPUT "${PROJECT_BINARY_DIR}/${file}" CONTENT "{
 \"compiler\": \"${CMAKE_CXX_COMPILER}\",
 \"python\": \"${RECRASH_PYTHON}\",
 \"torch\": \"${torch_package}\",
@@ -30,7 +33,10 @@ file(GENERATE OUTPUT "${PROJECT_BINARY_DIR}/toolchain.json" CONTENT "{
 \"cpu_flags\": [$<$<BOOL:${RECRASH_AVX2}>:\"-mavx2\"$<COMMA> \"-mf16c\">],
 \"check_flags\": [\"$<JOIN:$<TARGET_PROPERTY:hostcuda_checked,INTERFACE_COMPILE_OPTIONS>,\"$<COMMA> \">\"],
 \"check_link_flag\": \"$<TARGET_PROPERTY:hostcuda_checked_calls,INTERFACE_LINK_OPTIONS>\",
-\"checked_runtime\": \"$<TARGET_FILE:recrash_host>\",
-\"unchecked_runtime\": \"$<TARGET_FILE:recrash_host_unchecked>\"
+\"checked_runtime\": \"${runtimes}/$<TARGET_FILE_NAME:recrash_host>\",
+\"unchecked_runtime\": \"${runtimes}/$<TARGET_FILE_NAME:recrash_host_unchecked>\"
 }
 ")
+endfunction()
+write_toolchain(toolchain.json "$<TARGET_PROPERTY:hostcuda_fast,INTERFACE_INCLUDE_DIRECTORIES>" bin)
+write_toolchain(install/toolchain.json hostcuda/include ../../libexec/recrash)

@@ -51,6 +51,16 @@ Toolchain Toolchain::find() {
   if (tools.torch.empty()) {
     throw BadInput("extensions are built for the PyTorch of recrash's own Python, and {} has none", tools.python);
   }
+  // An installation names its own files from the folder that says this, and pip may have built beside another PyTorch.
+  const std::string built_beside = tools.torch;
+  const auto locate = [&](std::string& path) {
+    if (path.starts_with(built_beside))
+      path.replace(0, built_beside.size(), installation::pip_torch().value_or(built_beside));
+    path = (installation::toolchain_file().parent_path() / path).lexically_normal();
+  };
+  for (std::string* const path : {&tools.torch, &tools.checked_runtime, &tools.unchecked_runtime}) locate(*path);
+  for (Words* const paths : {&tools.includes, &tools.libraries}) std::ranges::for_each(*paths, locate);
+  tools.python = installation::pip_python().value_or(tools.python);
   tools.torch = std::filesystem::canonical(tools.torch);
   return tools;
 }

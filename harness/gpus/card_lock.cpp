@@ -9,6 +9,8 @@
 #include <cerrno>
 #include <cstring>
 
+#include "harness/support/interruption.hpp"
+
 namespace recrash {
 namespace {
 
@@ -30,7 +32,8 @@ CardLock::CardLock(const std::string& uuid, const std::function<void(const std::
   bool locked = file_ >= 0 && flock(file_, LOCK_EX | LOCK_NB) == 0;
   if (!locked && errno == EWOULDBLOCK) {
     tell("waiting for another replay to finish with this GPU");
-    locked = TEMP_FAILURE_RETRY(flock(file_, LOCK_EX)) == 0;
+    locked = flock(file_, LOCK_EX) == 0;
+    throw_if_interrupted();
   }
   if (!locked) tell(fmt::format("cannot lock {}: {}; another replay could share this GPU", path, std::strerror(errno)));
 }

@@ -17,8 +17,8 @@ TEST(GivenGpus, AreAllThatWereInheritedOutsideCtest) {
   EXPECT_FALSE(GivenGpus({}).all().contains(kShown));
   EXPECT_EQ(GivenGpus({}).only(3)[kShown], "3");
   EXPECT_EQ(shown({{kShown, "2,0"}, {"CTEST_RESOURCE_GROUP_COUNT", "0"}}), "2,0");
-  EXPECT_EQ(GivenGpus({{kShown, "2, 0"}}).only(1)[kShown], "0");
-  EXPECT_EQ(GivenGpus({{kShown, "2"}}).only(1)[kShown], "");
+  EXPECT_EQ(GivenGpus(Variables{{kShown, "2, 0"}}).only(1)[kShown], "0");
+  EXPECT_EQ(GivenGpus(Variables{{kShown, "2"}}).only(1)[kShown], "");
 }
 
 TEST(GivenGpus, TakeCtestsIdAsAnIndexIntoWhatWasInherited) {

@@ -7,10 +7,10 @@
 #include "harness/fixture/layout.hpp"
 #include "harness/import/bytes.hpp"
 #include "harness/support/json.hpp"
+#include "harness/support/limits.hpp"
 
 namespace recrash {
 
-constexpr int kDeepestNesting = 32;
 constexpr int64_t kMostSavedItems = 2'000'000;
 
 struct SavedTensor {

@@ -2,7 +2,7 @@
 set(package "${PROJECT_BINARY_DIR}/python/recrash")
 file(CONFIGURE OUTPUT nothing.cpp CONTENT "") # CMake wants a source besides the linked objects
 foreach(variant "" _avx2 _avx512)
-  add_library(python_ops${variant} MODULE "${CMAKE_CURRENT_BINARY_DIR}/nothing.cpp")
+  add_library(python_ops${variant} SHARED "${CMAKE_CURRENT_BINARY_DIR}/nothing.cpp")
   target_link_libraries(python_ops${variant} PRIVATE ops_library${variant})
   target_link_options(python_ops${variant} PRIVATE LINKER:--no-undefined)
   set_target_properties(python_ops${variant} PROPERTIES OUTPUT_NAME recrash_ops${variant}

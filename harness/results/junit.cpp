@@ -98,6 +98,33 @@ void add_suite(Node suites, const Run& run, const std::vector<Cell>& cells, std:
   suite.append_child("system-err");
 }
 
+// Or a CI service would show the cells that did run as a success.
+void add_incompleteness(Node suites, const Run& run, std::size_t id) {
+  Node suite = suites.append_child("testsuite");
+  for (const auto& [name, value] :
+       std::initializer_list<std::pair<const char*, std::string>>{{"name", "recrash"},
+                                                                  {"package", "recrash"},
+                                                                  {"id", std::to_string(id)},
+                                                                  {"timestamp", timestamp(run)},
+                                                                  {"hostname", "localhost"},
+                                                                  {"tests", "1"},
+                                                                  {"failures", "0"},
+                                                                  {"errors", "1"},
+                                                                  {"time", "0"}}) {
+    set(suite, name, value);
+  }
+  suite.append_child("properties");
+  Node test = suite.append_child("testcase");
+  set(test, "name", "the run is complete");
+  set(test, "classname", "recrash");
+  set(test, "time", "0");
+  const Node error = test.append_child("error");
+  set(error, "message", "the run is incomplete: " + why_incomplete(run));
+  set(error, "type", "incomplete");
+  suite.append_child("system-out");
+  suite.append_child("system-err");
+}
+
 }  // namespace
 
 std::string to_junit(const Run& run) {
@@ -110,6 +137,7 @@ std::string to_junit(const Run& run) {
   const Node suites = document.append_child("testsuites");
   std::size_t id = 0;
   for (const auto& [name, cells] : cases) add_suite(suites, run, cells, id++);
+  if (!run.complete) add_incompleteness(suites, run, id);
   std::ostringstream text;
   document.save(text, "  ");
   return text.str();

@@ -102,6 +102,10 @@ StoredRun merge_runs(Parts parts, const std::string& label) {
   std::ranges::stable_sort(parts, {}, [](const StoredRun& part) { return part.run.shard.value_or(Shard{}).index; });
   const Run& first = parts.front().run;
   StoredRun merged{{}, {label, first.version, first.commit, common_environment(parts), std::nullopt, {}}, {}};
+  for (const StoredRun& part : parts) {
+    merged.run.complete = merged.run.complete && part.run.complete;
+    std::ranges::copy(part.run.unfinished, std::back_inserter(merged.run.unfinished));
+  }
   merged.document = Json::parse(to_json_text(merged.run));
   std::vector<std::pair<Cell*, Json*>> cells;
   for (StoredRun& part : parts) {

@@ -112,11 +112,10 @@ Run new_run(const std::string& label, const std::optional<Shard>& shard) {
 }
 
 std::string to_json_text(const Run& run) {
-  Json document{{"format_version", kRunVersion},
-                {"label", run.label},
-                {"version", run.version},
-                {"commit", run.commit},
-                {"environment", run.environment}};
+  Json document{{"format_version", kRunVersion},  {"label", run.label},
+                {"version", run.version},         {"commit", run.commit},
+                {"environment", run.environment}, {"complete", run.complete}};
+  if (!run.complete) document["unfinished"] = run.unfinished;
   if (run.shard)
     document["shard"] = {{"index", run.shard->index}, {"count", run.shard->count}, {"plan", run.shard->plan}};
   Json& cells = document["cells"] = Json::array();
@@ -124,8 +123,14 @@ std::string to_json_text(const Run& run) {
   return to_json_text(document);
 }
 
+std::string why_incomplete(const Run& run) {
+  if (run.unfinished.empty()) return "it had not finished when it was saved";
+  return fmt::format("it has no cells for {}{}", run.unfinished.front(),
+                     run.unfinished.size() > 1 ? fmt::format(" and {} more", run.unfinished.size() - 1) : "");
+}
+
 int exit_code(const Run& run) {
-  if (std::ranges::count(run.cells, Status::fail, &Cell::status) > 0) return 1;
+  if (!run.complete || std::ranges::count(run.cells, Status::fail, &Cell::status) > 0) return 1;
   return std::ranges::count(run.cells, Status::pass, &Cell::status) > 0 ? 0 : 77;
 }
 

@@ -26,6 +26,8 @@ struct Run {
   std::map<std::string, std::string> environment;
   std::optional<Shard> shard;
   std::vector<Cell> cells;
+  bool complete = true;
+  std::vector<std::string> unfinished = {};  // the tasks that an incomplete run has no cells for
 };
 
 // A run with no cells yet, that describes this build and this machine.
@@ -37,7 +39,10 @@ nlohmann::ordered_json to_json(const Cell& cell);
 // The text of run.json.
 std::string to_json_text(const Run& run);
 
-// The exit code: 1 if a cell failed, 77 if none ran, else 0.
+// "it has no cells for garpn-dcn/fault fixed and 3 more", of an incomplete run.
+std::string why_incomplete(const Run& run);
+
+// The exit code: 1 if a cell failed or the run is incomplete, 77 if none ran, else 0.
 int exit_code(const Run& run);
 
 }  // namespace recrash

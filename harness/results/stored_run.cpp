@@ -7,13 +7,13 @@
 
 #include "harness/results/outcome_json.hpp"
 #include "harness/support/bad_input.hpp"
+#include "harness/support/limits.hpp"
 #include "harness/support/sizes.hpp"
 
 namespace recrash {
 namespace {
 
 constexpr int64_t kLargestRun = 256_MiB;
-constexpr int kDeepest = 32;
 
 // A JSON object, whose errors name the field.
 class Fields {
@@ -194,6 +194,8 @@ Run run_from(const Json& document) {
   fields.read("label", run.label);
   fields.read("version", run.version);
   fields.read("commit", run.commit);
+  fields.read("complete", run.complete);
+  fields.read("unfinished", run.unfinished);
   if (const auto shard = fields.inner("shard")) run.shard = shard_from(*shard);
   if (const auto environment = fields.inner("environment")) {
     for (const auto& [name, value] : environment->json().items())
@@ -208,7 +210,6 @@ Run run_from(const Json& document) {
   return run;
 }
 
-// Copying and printing JSON recurse, so depth is refused before there is any.
 void check_depth(const std::string& text) {
   int depth = 0;
   bool quoted = false;
@@ -217,7 +218,7 @@ void check_depth(const std::string& text) {
     if (c == '\\') ++at;
     if (c == '"') quoted = !quoted;
     if (!quoted) depth += static_cast<int>(c == '[' || c == '{') - static_cast<int>(c == ']' || c == '}');
-    if (depth > kDeepest) throw BadInput("is nested more than {} deep, so it is not a run", kDeepest);
+    if (depth > kDeepestNesting) throw BadInput("is nested more than {} deep, so it is not a run", kDeepestNesting);
   }
 }
 

@@ -129,8 +129,9 @@ std::string closing_table(const Run& run) {
   Rows rows{{"scenario", "impl", "gpu", "limit", "outcome", "status", "peak", "driver", "workspace", "seconds"}};
   for (const Cell& cell : run.cells) rows.push_back(table_row(cell));
   const auto count = [&](Status status) { return std::ranges::count(run.cells, status, &Cell::status); };
-  return fmt::format("{}\n{}{} passed, {} failed, {} skipped\n", aligned(rows), legend(run) + model_errors(run),
-                     count(Status::pass), count(Status::fail), count(Status::skip));
+  return fmt::format("{}\n{}{} passed, {} failed, {} skipped{}\n", aligned(rows), legend(run) + model_errors(run),
+                     count(Status::pass), count(Status::fail), count(Status::skip),
+                     run.complete ? "" : "; the run is INCOMPLETE: " + printable(why_incomplete(run)));
 }
 
 }  // namespace recrash

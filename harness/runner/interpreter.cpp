@@ -5,12 +5,13 @@
 #include "harness/gpus/given.hpp"
 #include "harness/support/bad_input.hpp"
 #include "harness/support/files.hpp"
+#include "harness/support/installation.hpp"
 #include "harness/support/text.hpp"
 
 namespace recrash {
 
 std::string find_interpreter(const std::optional<std::string>& named) {
-  const std::string name = named.value_or("python3");
+  const std::string name = named.value_or(installation::pip_python().value_or("python3"));
   std::vector<Path> candidates{name, Path(name) / "bin/python"};  // or an environment's folder
   if (name.find('/') == std::string::npos) {
     // The launcher puts recrash's own Python first on PATH, but a name that the user types means theirs.

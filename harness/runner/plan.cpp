@@ -1,6 +1,7 @@
 #include "harness/runner/plan.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "harness/fixture/signature.hpp"
 #include "harness/fixture/users_call.hpp"
@@ -17,8 +18,9 @@ namespace fs = std::filesystem;
 template <class T, class Key = std::identity>
 std::vector<T> without_repeats(const std::vector<T>& items, Key key = {}) {
   std::vector<T> kept;
+  std::set<std::remove_cvref_t<std::invoke_result_t<Key, const T&>>> seen;
   for (const T& item : items) {
-    if (std::ranges::count(kept, std::invoke(key, item), key) == 0) kept.push_back(item);
+    if (seen.insert(std::invoke(key, item)).second) kept.push_back(item);
   }
   return kept;
 }
@@ -64,6 +66,10 @@ class Planner {
       for (const std::string& name : cases_.names()) add_case(name);
     }
     for (const std::string& target : request_.targets) {
+      std::error_code absent;
+      if (names_a_fixture(target, cases_)) files_by_stem_[Path(target).stem()].insert(fs::canonical(target, absent));
+    }
+    for (const std::string& target : request_.targets) {
       names_a_fixture(target, cases_) ? add_fixture(target) : add_case(target);
     }
     return tasks_;
@@ -85,12 +91,7 @@ class Planner {
     scenario.fixture = file;
     scenario.gpus = {cases_.profiles().named(kDefaultProfile)};
     // Files that share a stem are told apart by their paths.
-    const auto clashes = [&](const std::string& other) {
-      std::error_code absent;
-      return names_a_fixture(other, cases_) && Path(other).stem() == file.stem() &&
-             !fs::equivalent(other, file, absent);
-    };
-    scenario.name = std::ranges::any_of(request_.targets, clashes) ? file.lexically_normal().string() : "fixture";
+    scenario.name = files_by_stem_[file.stem()].size() > 1 ? file.lexically_normal().string() : "fixture";
     for (const std::string& impl : kImplementations) scenario.expectations.push_back({impl});
     add_scenario(bare, scenario, file.string().starts_with('-') ? "./" + file.string() : file.string());
   }
@@ -99,11 +100,8 @@ class Planner {
     const Fixture fixture = Fixture::open(scenario.fixture);
     const auto add = [&](const Expectation& expectation, const std::string& original, const std::string& provenance) {
       const std::string& impl = expectation.impl;
-      const auto planned = [&](const Task& task) {
-        return task.case_name == owner.name && task.scenario == scenario.name && task.expectation.impl == impl;
-      };
       const bool asked_for = request_.impls.empty() || std::ranges::count(request_.impls, impl) > 0;
-      if (!asked_for || std::ranges::any_of(tasks_, planned)) return;
+      if (!asked_for || !planned_.insert({owner.name, scenario.name, impl}).second) return;
       tasks_.push_back({owner.name, scenario.name, target, fixture, original, provenance, expectation,
                         without_repeats(gpus_.empty() ? scenario.gpus : gpus_, &Profile::name),
                         without_repeats(request_.memory.empty() ? scenario.memory : request_.memory), scenario.resident,
@@ -146,6 +144,8 @@ class Planner {
   CaseFolder cases_;
   std::vector<Profile> gpus_;
   std::string python_;  // empty unless a user's implementation is asked for
+  std::map<Path, std::set<Path>> files_by_stem_;
+  std::set<std::vector<std::string>> planned_;
   std::vector<Task> tasks_;
 };
 
@@ -170,7 +170,7 @@ bool names_a_fixture(const std::string& target, const CaseFolder& cases) {
   const std::string extension = lower_case(Path(target).extension().string());
   if (extension == ".h5" || extension == ".hdf5") return true;
   std::error_code absent;
-  return std::ranges::count(cases.names(), target.substr(0, target.find('/'))) == 0 &&
+  return !std::ranges::binary_search(cases.names(), target.substr(0, target.find('/'))) &&
          fs::is_regular_file(target, absent);
 }
 

@@ -19,6 +19,7 @@
 #include <system_error>
 #include <utility>
 
+#include "harness/support/interruption.hpp"
 #include "harness/support/sizes.hpp"
 #include "harness/support/text.hpp"
 #include "harness/worker/protocol.hpp"
@@ -133,6 +134,8 @@ void become(Command command) {
 }
 
 ProcessResult run_process(Command command, const ProcessLimits& limits, const std::function<void(double)>& tick) {
+  defer_interruptions();
+  throw_if_interrupted();
   Pipe events;
   Pipe output;
   const auto start = std::chrono::steady_clock::now();
@@ -165,9 +168,10 @@ ProcessResult run_process(Command command, const ProcessLimits& limits, const st
     if (!running || killed_for) continue;
     if (result.seconds > limits.seconds) killed_for = End::out_of_time;
     if (resident_bytes(worker) > limits.resident_bytes) killed_for = End::out_of_memory;
-    if (killed_for) kill(worker, SIGKILL);
+    if (killed_for || is_interrupted()) kill(worker, SIGKILL);
     tick(result.seconds);
   }
+  throw_if_interrupted();  // Ctrl-C reaches the worker too, and that is no crash of the op's
   result.end = killed_for.value_or(WIFSIGNALED(status) ? End::signalled : End::exited);
   result.code = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status);
   result.peak_resident_bytes = usage.ru_maxrss * 1_KiB;

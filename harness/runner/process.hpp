@@ -32,7 +32,7 @@ struct ProcessResult {
   std::string last_output;  // the end of its stdout and stderr
 };
 
-// Calls tick(seconds) several times a second. The worker does not outlive this process.
+// Calls tick(seconds) several times a second. The worker does not outlive this process. Throws Interrupted.
 ProcessResult run_process(Command command, const ProcessLimits& limits, const std::function<void(double)>& tick);
 
 // Replaces this process, searching PATH. Returns only if that fails, with errno set.

@@ -17,6 +17,10 @@ Command command_for(const std::string& device, const Job& job, const VariableCha
   Command command{to_arguments(job), variables};
   if (job.python.empty()) {
     command.words.insert(command.words.begin(), installation::worker(device));
+    if (const std::optional<Path> torch = installation::pip_torch()) {
+      const std::string earlier = inherited_variables()["LD_LIBRARY_PATH"];
+      command.variables["LD_LIBRARY_PATH"] = (*torch / "lib").string() + (earlier.empty() ? "" : ":" + earlier);
+    }
   } else {
     command.words.insert(command.words.begin(), {installation::worker("python"), device, job.python});
     command.is_launcher = true;
@@ -58,8 +62,8 @@ Execution Workers::execute(const Job& job, const std::string& name, const Tick& 
   if (job.mode != Job::Mode::sanitized)
     return read_execution(run_process(command, limits, tick), limits, job.python.empty());
 
-  Path file = reports_ / fmt::format("{}-{}.xml", ++reports_made_, as_file_name(name));
-  std::filesystem::remove(file);  // an earlier run's report must not speak for this one
+  // An earlier run's report must neither speak for this one nor be lost.
+  Path file = unused_file(reports_ / fmt::format("{}-{}.xml", ++reports_made_, as_file_name(name)));
   const ProcessResult process = run_process(under_sanitizer(sanitizer_, file, command), limits, tick);
   Execution execution = read_execution(process, limits, job.python.empty());
   std::ifstream saved(file, std::ios::binary);

@@ -44,7 +44,7 @@ std::optional<std::string> source_in(Node where) {
   std::string path = Path(text_in(where, "path")).lexically_normal().string();
   const auto line = number_in(where, "line");
   if (path.empty() || !line) return std::nullopt;
-  const std::string own = (installation::root() / "").string();
+  const std::string own = (installation::built_from() / "").string();
   if (const std::size_t package = path.rfind("mmcv/ops/csrc/"); package != std::string::npos) {
     path.erase(0, package);
   } else if (path.starts_with(own)) {

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "harness/support/bad_input.hpp"
+#include "harness/support/interruption.hpp"
 
 namespace recrash {
 
@@ -34,6 +35,7 @@ std::string read_text(const Path& file, int64_t most) {
 
 void replace_file(const Path& file, const std::function<void(const Path&)>& write) {
   const Path partial = fmt::format("{}.{}.partial", file.string(), getpid());
+  remove_if_ended(partial.c_str());
   try {
     write(partial);
     const int descriptor = open(partial.c_str(), O_RDONLY | O_CLOEXEC);
@@ -44,8 +46,10 @@ void replace_file(const Path& file, const std::function<void(const Path&)>& writ
     }
   } catch (...) {
     unlink(partial.c_str());
+    remove_if_ended(nullptr);
     throw;
   }
+  remove_if_ended(nullptr);
 }
 
 void write_text(const Path& file, const std::string& text) {
@@ -54,6 +58,14 @@ void write_text(const Path& file, const std::string& text) {
       throw BadInput("{}: cannot be written: {}", file.string(), std::strerror(errno));
     }
   });
+}
+
+Path unused_file(const Path& file) {
+  Path unused = file;
+  std::error_code absent;
+  for (int number = 2; fs::exists(fs::symlink_status(unused, absent)); ++number)
+    unused.replace_filename(fmt::format("{}-{}{}", file.stem().string(), number, file.extension().string()));
+  return unused;
 }
 
 void require_writable_folder(const Path& folder) {

@@ -21,6 +21,9 @@ std::string read_text(const Path& file, int64_t most = 16_MiB);
 void replace_file(const Path& file, const std::function<void(const Path&)>& write);
 void write_text(const Path& file, const std::string& text);
 
+// `file`, or else the first of STEM-2.EXTENSION, STEM-3.EXTENSION, ... that is not there.
+Path unused_file(const Path& file);
+
 // Creates the folder if need be. Throws BadInput unless files can be made in it.
 void require_writable_folder(const Path& folder);
 

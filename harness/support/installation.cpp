@@ -1,9 +1,12 @@
 #include "harness/support/installation.hpp"
 
+#include <unistd.h>
+
 #include <array>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 
 #include "harness/support/text.hpp"
 
@@ -17,9 +20,27 @@ std::string environment_or(const char* name, const std::string& otherwise) {
   return value != nullptr && *value != '\0' ? value : otherwise;
 }
 
+bool is_installed() { return programs().string().ends_with("/libexec/recrash"); }
+
+// What the build made, apart from programs.
+Path generated() { return is_installed() ? root() : programs().parent_path(); }
+
+std::optional<Path> from_pip(const char* name) {
+  const std::string path = is_installed() && exists(root() / "from-pip") ? environment_or(name, "") : "";
+  return path.empty() ? std::nullopt : std::optional<Path>(path);
+}
+
 }  // namespace
 
-Path root() { return RECRASH_SOURCE_DIR; }
+Path root() { return is_installed() ? programs().parent_path().parent_path() / "share/recrash" : built_from(); }
+
+Path results() { return (is_installed() ? std::filesystem::current_path() : root()) / "results"; }
+
+Path built_from() { return RECRASH_SOURCE_DIR; }
+
+std::optional<Path> pip_python() { return from_pip("RECRASH_PIP_PYTHON"); }
+
+std::optional<Path> pip_torch() { return from_pip("RECRASH_PIP_TORCH"); }
 
 Path worker(const std::string& kind) {
   Path own = programs() / ("recrash-" + kind + "-worker");
@@ -29,11 +50,13 @@ Path worker(const std::string& kind) {
 
 Path guard_library() { return programs() / "librecrash_guard.so"; }
 
-Path ptxas_reports() { return environment_or("RECRASH_PTXAS_REPORTS", programs().parent_path() / "ptxas"); }
+Path ptxas_reports() { return environment_or("RECRASH_PTXAS_REPORTS", generated() / "ptxas"); }
 
-Path toolchain_file() { return programs().parent_path() / "toolchain.json"; }
+Path toolchain_file() { return generated() / "toolchain.json"; }
 
 Path nvcc_folder() { return Path(RECRASH_NVCC).parent_path(); }
+
+std::string addr2line() { return access(RECRASH_ADDR2LINE, X_OK) == 0 ? RECRASH_ADDR2LINE : "addr2line"; }
 
 std::string command() { return environment_or("RECRASH_COMMAND", program_invocation_name); }
 
@@ -42,6 +65,8 @@ std::string version() { return RECRASH_VERSION; }
 std::string mmcv_version() { return RECRASH_MMCV_VERSION; }
 
 std::optional<std::string> commit() {
+  if (std::string kept; is_installed())
+    return std::ifstream(root() / "commit.txt") >> kept ? std::optional(kept) : std::nullopt;
   std::error_code ignored;
   if (!std::filesystem::exists(root() / ".git", ignored)) return std::nullopt;
   const std::string git =

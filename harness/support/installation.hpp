@@ -7,8 +7,16 @@
 
 namespace recrash::installation {
 
-// The folder that holds cases/, fixtures/ and results/.
+// The folder that holds cases/ and fixtures/: the checkout, or an installed share/recrash.
 Path root();
+// Where runs go by default: results/ in the checkout; or, once installed, in the current folder.
+Path results();
+// Where the checkout was when this was built. It may be gone.
+Path built_from();
+
+// The interpreter that pip installed recrash for, and its torch package. The command that pip makes passes them on.
+std::optional<Path> pip_python();
+std::optional<Path> pip_torch();
 
 // `kind` is host, cuda or python. RECRASH_HOST_WORKER and RECRASH_CUDA_WORKER name another program, for tests.
 Path worker(const std::string& kind);
@@ -18,6 +26,7 @@ Path ptxas_reports();
 Path toolchain_file();
 // Empty if the build found no nvcc.
 Path nvcc_folder();
+std::string addr2line();
 
 // The program, as the user would type it.
 std::string command();

@@ -3,6 +3,7 @@
 
 #include <cerrno>
 #include <cstring>
+#include <utility>
 
 #include "harness/support/bad_input.hpp"
 #include "harness/support/files.hpp"
@@ -18,10 +19,11 @@ class ScratchFolder {
   ScratchFolder& operator=(const ScratchFolder&) = delete;
   ~ScratchFolder() {
     std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
+    if (!path_.empty()) std::filesystem::remove_all(path_, ignored);
   }
 
   [[nodiscard]] Path path() const { return path_; }
+  Path keep() { return std::exchange(path_, ""); }
 
  private:
   std::string path_;

@@ -19,8 +19,8 @@ add_executable(spoilt-host-worker ${spoilt})
 target_link_libraries(spoilt-host-worker PRIVATE hostcuda_checked host_implementation host_worker recrash_checked_ops)
 target_link_options(spoilt-host-worker PRIVATE LINKER:--allow-multiple-definition)
 
-set(suites bad_input baseline commands compare ctest dashboard fit gpu_choice junit new_case own_fixtures planted_faults
-  repeat sanitizer shards shrink snapshots workspace)
+set(suites bad_input baseline commands compare ctest dashboard doctor faults fit gpu_choice junit limits new_case
+  own_fixtures planted_faults released_formats repeat sanitizer shards shrink snapshots workspace)
 if(RECRASH_CUDA)
   add_library(mock-cuda SHARED mock_cuda.cpp)
   target_include_directories(mock-cuda SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
@@ -35,7 +35,7 @@ if(RECRASH_CUDA)
 endif()
 
 recrash_pytest(EndToEnd SUITES ${suites} FOLDER . NEEDS h5py pytest GPU_SUITES planted_faults SLOTS 8)
-recrash_pytest(EndToEnd SUITES build import_capture import_files tutorial users_op FOLDER . NEEDS h5py pytest torch
+recrash_pytest(EndToEnd SUITES build import_capture import_files install tutorial users_op FOLDER . NEEDS h5py pytest torch
   GPU_SUITES users_op SLOTS 8)
 recrash_pytest(EndToEnd SUITES fit_garpn FOLDER . NEEDS h5py pytest)
 recrash_pytest(EndToEnd SUITES build_mmcv FOLDER . NEEDS h5py mmcv pytest torchvision)

@@ -85,6 +85,15 @@ def write_fixture(tmp_path):
     return write
 
 
+def in_own_mounts(script, *arguments, cwd, env):
+    """Runs a shell script whose mounts no other process sees."""
+    unshare = ["unshare", "--mount", *(["--map-root-user"] if os.geteuid() else []), "sh", "-c"]
+    if subprocess.run([*unshare, "mount -t tmpfs none ."], cwd=cwd, capture_output=True).returncode != 0:
+        pytest.skip("this machine lets no test mount a file system of its own")
+    command = [*unshare, script, "-", *arguments]
+    return subprocess.run(command, cwd=cwd, env=os.environ | env, capture_output=True, text=True)
+
+
 def as_program(script, file):
     file.write_text(
         f'#!/bin/sh\nexec {shlex.join([sys.executable, "-BS", str(Path(__file__).with_name(script))])} "$@"\n'

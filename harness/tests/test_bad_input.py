@@ -172,3 +172,14 @@ def test_a_case_that_names_an_unknown_original(replay, write_case):
 def test_a_case_saved_on_windows_works(replay, write_case):
     path = write_case("\ufeff" + CASE.replace("Mine", "Größe").replace("t4-16g", "T4-16G").replace("\n", "\r\n"))
     assert replay("mine", "--cases", path.parents[1]).cell(gpu="t4-16g")["status"] == "pass"
+
+
+def test_profiles_saved_on_windows_and_sizes_as_people_write_them(replay, write_case):
+    cases = write_case(CASE).parents[1]
+    profiles = '\ufeff# Größe\nformat_version = 1\n[gpu.Mine-8G]\nmemory = "8 GB"\nsms = 1\nthreads_per_sm = 1\n'
+    (cases / "gpus.toml").write_text(profiles, encoding="utf-8", newline="\r\n")
+    assert replay("mine", "--cases", cases, "--gpu", "mine-8g").cell(gpu="mine-8g")["memory_limit"] == 8 * 10**9
+    cells = replay("mine", "--cases", cases, "--gpu", "A100-80G", "--memory", "8GiB,8 GB,8g").cells
+    assert [(cell["gpu"], cell["memory_limit"]) for cell in cells] == [("a100-80g", 8 << 30), ("a100-80g", 8 * 10**9)]
+    (cases / "gpus.toml").write_text(profiles.replace("sms", "sm"), encoding="utf-8", newline="\r\n")
+    replay("mine", "--cases", cases).assert_refused("gpus.toml:5: unknown key 'sm'; did you mean 'sms'?")

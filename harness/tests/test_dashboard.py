@@ -191,3 +191,8 @@ def test_runs_of_the_first_release_or_with_only_the_required_fields_open(recrash
     page.locator(".chip").click()
     assert "Its process died" in page.inner_text("dialog")
     assert report({"format_version": 1, "cells": []}).inner_text("h1") == "– Nothing ran"
+
+
+def test_an_incomplete_run_is_not_shown_as_a_pass(report, baseline):
+    page = report(baseline | {"complete": False, "unfinished": ["a/b fixed"]})
+    assert page.inner_text("#verdict.fail").endswith("The run is incomplete: it has no cells for a/b fixed")

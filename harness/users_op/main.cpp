@@ -105,6 +105,7 @@ Arrays read_results(const Json& results, const SharedFile& file) {
 
 Verdict replay(const Job& job, bool on_gpu) {
   const Fixture fixture = Fixture::open(job.fixture);
+  if (fixture.input_bytes() > spare_memory()) throw std::bad_alloc();  // now, and not after filling it
   const SharedFile inputs;
   const SharedFile results;
   const SharedFile traceback;

@@ -6,6 +6,7 @@
 
 #include "harness/device/device.hpp"
 #include "harness/judge/judge.hpp"
+#include "harness/runner/process.hpp"
 #include "harness/support/bad_input.hpp"
 #include "harness/worker/implementation.hpp"
 #include "harness/worker/report.hpp"
@@ -86,6 +87,7 @@ Arrays execute(const Job& job, const Fixture& fixture, const Params& params, Dev
 Verdict replay(const Job& job, Device& device) {
   const Fixture fixture = Fixture::open(job.fixture);
   const Params params = check_call(fixture);
+  if (fixture.input_bytes() > spare_memory()) throw std::bad_alloc();  // now, and not after filling it
   const Arrays outputs = execute(job, fixture, params, device);
   // Read afresh, in case the op wrote to its inputs.
   Arrays inputs;

@@ -19,12 +19,21 @@ inline Arguments call_op(const std::string& name, Arguments stack) {
   return stack;
 }
 
+// Before 1.8, Google Benchmark skips only with an error.
+void skip(auto& state, const char* why) {
+  if constexpr (requires { state.SkipWithMessage(why); }) {
+    state.SkipWithMessage(why);
+  } else {
+    state.SkipWithError(why);
+  }
+}
+
 // `make` gives float32 arguments on the CPU for a multiple of the work.
 inline void add_benchmark(const std::string& name, c10::DeviceType device, Arguments (*make)(int64_t),
                           const Timed& timed) {
   const auto run = [=](benchmark::State& state) {
     if (device == c10::kCUDA && at::getNumGPUs() == 0) {
-      state.SkipWithMessage("no GPU can be used");
+      skip(state, "no GPU can be used");
       return;
     }
     at::manual_seed(1);
@@ -40,7 +49,7 @@ inline void add_benchmark(const std::string& name, c10::DeviceType device, Argum
     once();
     while (state.KeepRunning()) once();
   };
-  benchmark::RegisterBenchmark(name + "/" + c10::DeviceTypeName(device, /*lower_case=*/true), run)
+  benchmark::RegisterBenchmark((name + "/" + c10::DeviceTypeName(device, /*lower_case=*/true)).c_str(), run)
       ->ArgName("work")
       ->Arg(1)
       ->Arg(10)

@@ -56,7 +56,8 @@ function changesWhere(regression) {
 
 /** @returns {[string, string]} A status, and the page's one sentence. */
 function verdict() {
-  if (DATA.comparison) return [changesWhere(true).length > 0 ? "fail" : "pass", DATA.comparison.verdict];
+  if (DATA.comparison) return [DATA.comparison.passes ? "pass" : "fail", DATA.comparison.verdict];
+  if (DATA.runs[NEWEST].incomplete) return ["fail", `The run is incomplete: ${DATA.runs[NEWEST].incomplete}`];
   const count = (status) => CELLS.filter((cell) => cell.status === status).length;
   const skipped = count("skip") > 0 ? `; ${count("skip")} skipped` : "";
   if (count("fail") > 0) return ["fail", `${count("fail")} of ${counted(CELLS.length, "cell")} failed${skipped}`];

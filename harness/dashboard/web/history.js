@@ -22,7 +22,7 @@ function drawTrend(container) {
     type: "bar",
     name: `${SIGNS[status]} ${STATUS_WORDS[status]}`,
     y: TOTALS.map((total) => total[status]),
-    customdata: DATA.runs.map((run) => plain(labelOf(run))),
+    customdata: DATA.runs.map((run) => plain(labelOf(run) + (run.incomplete ? " (incomplete)" : ""))),
     marker: {color: tintOf(status), pattern: {shape, bgcolor: colour("paper"), fgcolor: tintOf(status), solidity: 0.15}},
     hovertemplate: "%{customdata}: %{y}",
   }));

@@ -17,7 +17,7 @@ def load() -> None:
     library = path()
     if not library.exists():
         raise ImportError(
-            f"{library} is missing. Import recrash from a build's python/ folder, as ci/env does. {_COPY}"
+            f"{library} is missing. Install recrash with pip, or import it from a build's python/ folder. {_COPY}"
         )
     built_for = library.with_name("torch_version.txt").read_text().strip()
     if torch.__version__.split(".")[:2] != built_for.split("."):

@@ -1,0 +1,10 @@
+add_library(fuzz_targets OBJECT targets.cpp)
+target_link_libraries(fuzz_targets PUBLIC recrash_analysis recrash_import python_listener hostcuda_rewriter)
+recrash_test(fuzzed_inputs_test SOURCES inputs_test.cpp LIBRARIES fuzz_targets)
+if(RECRASH_FUZZ)
+  add_executable(recrash-fuzz entry.cpp)
+  target_link_libraries(recrash-fuzz PRIVATE fuzz_targets)
+  target_link_options(recrash-fuzz PRIVATE -fsanitize=fuzzer)
+else()
+  target_sources(fuzz_targets PRIVATE entry.cpp) # so that every build compiles and lints it
+endif()

@@ -1,0 +1,93 @@
+"""Writes valid inputs for each fuzz target to start from. usage: seeds.py FOLDER"""
+
+import io
+import json
+import pickle
+import sys
+import zipfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import safetensors.torch
+import torch
+
+ROOT = Path(__file__).parents[2]
+TENSORS = {"input": torch.ones(1, 2, 2, 2).mT, "weight": torch.ones(2, dtype=torch.bfloat16), "stride": (1, 2.5, None)}
+SPCONV_LINE = "[Exception|implicit_gemm_pair]indices=torch.Size([2, 4]),bs=2,ss=[ 4 9 9],ksize=[np.int64(3)],subm=True"
+SANITIZER_XML = """<ComputeSanitizerOutput><record><kind>Precise</kind><level>Error</level><who><threadIdx><x>1</x>
+<y>0</y><z>0</z></threadIdx></who><what><text>Invalid __global__ write of size 4 bytes</text><space>__global__</space>
+<direction>write</direction><address>0x7f400</address><nearestAddress>0x7f000</nearestAddress>
+<nearestSize>1024</nearestSize></what><where><func>f&lt;int&gt;(int)</func><path>a.cu</path><line>2</line></where>
+</record></ComputeSanitizerOutput>
+========= ERROR SUMMARY: 1 error"""
+WORKER_EVENTS = """{"event":"started","seconds":0}
+{"event":"allocation","seconds":0,"id":1,"bytes":8,"made_by":""}
+{"event":"launch","seconds":1,"kernel":"k","symbol":"void n::k<int>(int)","local_bytes":0,"local_bytes_basis":""}
+{"event":"finished","seconds":2,"verdict":{"outcome":"ok","message":"","fault":null,"unavailable":false}}"""
+PYTHON_EVENTS = """loading 1 0 0 {}
+allocation 2 68719476736 64
+started 2 0 0 {}
+stray_in_function 3 68719476900 1 _Z1fv
+release 3 68719476736 0
+event 0 0 0 {"event":"note","text":"a"}"""
+
+
+def written(save: Callable[[io.BytesIO], object]) -> bytes:
+    save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def files(pattern: str) -> list[bytes]:
+    return [file.read_bytes() for file in sorted(ROOT.glob(pattern))]
+
+
+def saved_files() -> Iterator[bytes]:
+    array = np.arange(8, dtype=">i4").reshape(2, 4)
+    yield written(partial(torch.save, TENSORS))
+    yield written(partial(torch.save, TENSORS, _use_new_zipfile_serialization=False))
+    yield written(lambda file: np.save(file, array.T))
+    yield written(lambda file: np.save(file, np.array([array, "text"], dtype=object)))
+    yield written(lambda file: np.savez(file, indices=array, mode="strided"))
+    yield safetensors.torch.save({"input": torch.ones(2, 2)}, {"stride": "2"})
+    for protocol in (0, 2, 5):
+        yield pickle.dumps({"indices": array, "other": torch.ones(2), "size": np.float32(2)}, protocol)
+
+
+def runs() -> Iterator[str]:
+    run = json.loads((ROOT / "results/baseline/run.json").read_text())
+    for cell in run["cells"][::8]:
+        cell["memory"] |= {name: cell["memory"][name][:3] for name in ("curve", "launches")}
+        yield json.dumps(run | {"cells": [cell], "shard": {"index": 1, "count": 1, "plan": "a"}})
+
+
+def main(folder: Path) -> None:
+    call = '{"keywords":["n"],"gradients":[null],"values":{"v":{"tuple":[1]}},"requires_grad":["x"]}'
+    rulebook = '{"batch_size":2,"spatial_shape":[4,9,9],"kernel_size":3,"mode":"strided"}'
+    pickles = [written(partial(torch.save, each)) for each in (TENSORS, torch.nn.Linear(2, 2), [np.ones(2)])]
+    seeds: dict[str, list[bytes] | list[str]] = {
+        "capture": files("harness/tests/samples/capture-v1/*/*.call"),
+        "case_file": files("cases/**/*.toml"),
+        "cuda_source": files("harness/tests/samples/extension/*.c*") + files("hostcuda/*.cu"),
+        "fixture_attributes": [
+            f'mine\n{{"n":1}}\n["n","v"]\n{call}',
+            f"sparse_rulebook\n{rulebook}",
+            'deform_conv2d\n{"padding":[1,1]}',
+            'mmcv_dynamic_voxelize\n{"voxel_size":[1,1,0.5],"coors_range":[0,0,0,4,4,4]}',
+        ],
+        "python_events": [PYTHON_EVENTS],
+        "python_text": [SPCONV_LINE, "{'a': (1, -2.5e3, True, None), \"b\": ['\\x41\\n']}"],
+        "run": list(runs()),
+        "saved_file": list(saved_files()),
+        "tool_output": [SANITIZER_XML, WORKER_EVENTS, "Function properties for _Z1kIiEvT_\n 8 bytes stack frame"],
+        "torch_pickle": [zipfile.ZipFile(io.BytesIO(each)).read("archive/data.pkl") for each in pickles],
+        "words": ["8.5 GiB", "2/8", "py:a.b:c", "0,GPU-a\n1\ngpus\nid:1,slots:8"],
+    }
+    for target, inputs in seeds.items():
+        (folder / target).mkdir(parents=True, exist_ok=True)
+        for number, seed in enumerate(inputs):
+            (folder / target / f"seed{number}").write_bytes(seed.encode() if isinstance(seed, str) else seed)
+
+
+main(Path(sys.argv[1]))

@@ -1,0 +1,10 @@
+cmake_minimum_required(VERSION 3.24)
+project(downstream CXX)
+enable_testing()
+find_package(recrash 0.1 REQUIRED)
+
+add_executable(assign assign.cpp)
+target_link_libraries(assign PRIVATE recrash::ops)
+add_test(NAME assign COMMAND assign)
+add_test(NAME version COMMAND recrash::recrash --version)
+recrash_add_cases(${CASES} DEVICE host)
