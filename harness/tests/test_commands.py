@@ -18,7 +18,7 @@ def test_list_names_every_case_with_a_fault_and_a_control(recrash):
     for case in listed["cases"]:
         scenarios = {scenario["name"]: scenario for scenario in case["scenarios"]}
         assert len(scenarios["fault"]["gpus"]) >= 3
-        assert scenarios["control"]["expect"] == {"original": "ok", "fixed": "ok"}
+        assert scenarios["control"]["expect"] == dict.fromkeys(scenarios["fault"]["expect"], "ok")
         assert case["report"].split("#")[0] in (ROOT / "cases" / case["name"] / "README.md").read_text()
         assert f"{case['name']}/control" in recrash("list").out
 
@@ -35,7 +35,7 @@ def test_run_json_has_the_documented_fields(replay):
         PAIR, PAIR, "--gpu", "t4-16g,T4-16G,h100-80g", "--memory", "4GiB,4g", "--memory", "1MiB", "--label", "x"
     )
     assert result.code == 0
-    assert result.run.keys() == {"format_version", "label", "version", "commit", "environment", "cells"}
+    assert result.run.keys() == {"format_version", "label", "version", "commit", "environment", "complete", "cells"}
     assert (result.run["format_version"], result.run["label"]) == (1, "x")
     key = ("case", "scenario", "impl", "device", "gpu", "memory_limit")
     assert len({tuple(cell[field] for field in key) for cell in result.cells}) == len(result.cells) == 8

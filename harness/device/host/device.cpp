@@ -7,10 +7,14 @@
 #include "harness/device/host/faults.hpp"
 #include "harness/device/host/library_calls.hpp"
 #include "harness/device/host/oddities.hpp"
+#include "harness/device/host/shadow.hpp"
 #include "harness/device/host/tracing_allocator.hpp"
 
 namespace recrash {
 namespace {
+
+// The program's checked copy of an inline function replaces a library's own, and so runs in that library's constructors.
+[[gnu::used, gnu::section(".preinit_array")]] void (*const kMapFirst)() = host::shadow::map;
 
 class HostDevice final : public Device {
  public:
