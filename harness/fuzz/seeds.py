@@ -5,7 +5,7 @@ import json
 import pickle
 import sys
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -66,7 +66,7 @@ def main(folder: Path) -> None:
     call = '{"keywords":["n"],"gradients":[null],"values":{"v":{"tuple":[1]}},"requires_grad":["x"]}'
     rulebook = '{"batch_size":2,"spatial_shape":[4,9,9],"kernel_size":3,"mode":"strided"}'
     pickles = [written(partial(torch.save, each)) for each in (TENSORS, torch.nn.Linear(2, 2), [np.ones(2)])]
-    seeds: dict[str, list[bytes] | list[str]] = {
+    seeds: dict[str, Sequence[bytes | str]] = {
         "capture": files("harness/tests/samples/capture-v1/*/*.call"),
         "case_file": files("cases/**/*.toml"),
         "cuda_source": files("harness/tests/samples/extension/*.c*") + files("hostcuda/*.cu"),

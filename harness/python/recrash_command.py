@@ -27,4 +27,4 @@ def main() -> None:
     )
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the program would inherit that
     program = package / "_prefix/libexec/recrash/recrash"
-    os.execv(program, [program, *sys.argv[1:]])
+    os.execv(program, [str(program), *sys.argv[1:]])

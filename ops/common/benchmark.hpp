@@ -49,6 +49,7 @@ inline void add_benchmark(const std::string& name, c10::DeviceType device, Argum
     once();
     while (state.KeepRunning()) once();
   };
+  // NOLINTNEXTLINE(readability-redundant-string-cstr): Google Benchmark 1.7, in Debian 12, takes no string
   benchmark::RegisterBenchmark((name + "/" + c10::DeviceTypeName(device, /*lower_case=*/true)).c_str(), run)
       ->ArgName("work")
       ->Arg(1)

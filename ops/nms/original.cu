@@ -61,7 +61,7 @@ std::vector<int64_t> survivors(const at::Tensor& masks) {
 at::Tensor mmcv_nms_rotated(const at::Tensor& dets, const at::Tensor& scores, const at::Tensor& labels,
                             double iou_threshold, bool checked) {
   const ops::DeviceScope device(dets);
-  const at::Tensor order = std::get<1>(scores.sort(0, /*descending=*/true));
+  at::Tensor order = std::get<1>(scores.sort(0, /*descending=*/true));
   const at::Tensor boxes = at::cat({dets.to(at::kFloat), labels.to(at::kFloat).unsqueeze(1)}, 1).index_select(0, order);
   const int64_t count = boxes.size(0);
   if (count == 0) return order;

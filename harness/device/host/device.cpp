@@ -13,7 +13,8 @@
 namespace recrash {
 namespace {
 
-// The program's checked copy of an inline function replaces a library's own, and so runs in that library's constructors.
+// The program's checked copy of an inline function replaces a library's own, and so runs in that library's
+// constructors.
 [[gnu::used, gnu::section(".preinit_array")]] void (*const kMapFirst)() = host::shadow::map;
 
 class HostDevice final : public Device {
