@@ -31,7 +31,7 @@ if(RECRASH_WERROR)
 endif()
 
 if(RECRASH_FUZZ)
-  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -D_GLIBCXX_ASSERTIONS -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all")
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -D_GLIBCXX_ASSERTIONS -fsanitize=fuzzer-no-link,address,undefined")
 endif()
 
 # Converting a half takes 15 times as long without F16C.

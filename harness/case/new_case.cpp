@@ -1,11 +1,11 @@
 #include "harness/case/new_case.hpp"
 
-#include <toml++/toml.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <sstream>
 
+#include "harness/case/toml.hpp"
 #include "harness/support/bad_input.hpp"
 #include "harness/support/text.hpp"
 

@@ -1,12 +1,11 @@
 // Reads a TOML table so that every mistake, an unknown key among them, names its file and line.
 #pragma once
 
-#include <toml++/toml.h>
-
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "harness/case/toml.hpp"
 #include "harness/support/files.hpp"
 #include "harness/support/sizes.hpp"
 

@@ -6,5 +6,5 @@ if(RECRASH_FUZZ)
   target_link_libraries(recrash-fuzz PRIVATE fuzz_targets)
   target_link_options(recrash-fuzz PRIVATE -fsanitize=fuzzer)
 else()
-  target_sources(fuzz_targets PRIVATE entry.cpp) # so that every build compiles and lints it
+  add_library(fuzz_entry OBJECT entry.cpp) # so that every build compiles and lints it
 endif()

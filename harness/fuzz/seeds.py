@@ -55,6 +55,14 @@ def saved_files() -> Iterator[bytes]:
         yield pickle.dumps({"indices": array, "other": torch.ones(2), "size": np.float32(2)}, protocol)
 
 
+def captures() -> Iterator[bytes]:
+    """Each also with spaces round its record's end, so that a value can change its length."""
+    for file in files("harness/tests/samples/capture-v1/*/*.call"):
+        length = int.from_bytes(file[16:24], "little")
+        yield file
+        yield file[:16] + (length + 100).to_bytes(8, "little") + file[24 : 1024 + length] + b" " * 400
+
+
 def runs() -> Iterator[str]:
     run = json.loads((ROOT / "results/baseline/run.json").read_text())
     for cell in run["cells"][::8]:
@@ -67,7 +75,7 @@ def main(folder: Path) -> None:
     rulebook = '{"batch_size":2,"spatial_shape":[4,9,9],"kernel_size":3,"mode":"strided"}'
     pickles = [written(partial(torch.save, each)) for each in (TENSORS, torch.nn.Linear(2, 2), [np.ones(2)])]
     seeds: dict[str, Sequence[bytes | str]] = {
-        "capture": files("harness/tests/samples/capture-v1/*/*.call"),
+        "capture": list(captures()),
         "case_file": files("cases/**/*.toml"),
         "cuda_source": files("harness/tests/samples/extension/*.c*") + files("hostcuda/*.cu"),
         "fixture_attributes": [

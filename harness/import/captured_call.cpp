@@ -36,11 +36,18 @@ SavedTensor captured_tensor(const Json& about, const Json& place, const Bytes& p
   return tensor;
 }
 
-void check_tensor_numbers(const Json& value, std::size_t count) {
-  if (is_tagged(value, "tensor") && value.at("tensor").is_number() && value.at("tensor").get<std::size_t>() >= count)
-    throw BadInput("is damaged: it refers to a tensor that it lacks");
-  if (!value.is_structured()) return;
-  for (const Json& item : value) check_tensor_numbers(item, count);
+bool is_sound(const Json& value, std::size_t tensors) {
+  const auto all_sound = [&](const Json& items) {
+    return std::all_of(items.begin(), items.end(), [&](const Json& item) { return is_sound(item, tensors); });
+  };
+  if (!value.is_object()) return !value.is_array() || all_sound(value);
+  if (value.size() != 1) return false;
+  const std::string& tag = value.begin().key();
+  const Json& inner = value.front();
+  if (tag == "tensor") return inner.get<std::size_t>() < tensors;
+  if (tag == "tuple") return inner.is_array() && all_sound(inner);
+  if (tag == "dict") return inner.is_object() && all_sound(inner);
+  return inner.is_string();
 }
 
 void read_record(const Json& record, const Bytes& payload, CapturedCall& call) {
@@ -66,7 +73,8 @@ void read_record(const Json& record, const Bytes& payload, CapturedCall& call) {
   call.saved.value = dict_of(std::move(arguments));
   for (const Json& index : record.value("gradients", Json::array()))
     call.gradients.push_back(index.is_null() ? Json() : Json{{"tensor", index}});
-  check_tensor_numbers({call.saved.value, call.gradients}, call.saved.tensors.size());
+  if (!is_sound(Json::array({call.saved.value, call.gradients}), call.saved.tensors.size()))
+    throw BadInput("is damaged: an argument is malformed, or refers to a tensor that it lacks");
 }
 
 // Nothing if the process died while saving it, and so before the call began.

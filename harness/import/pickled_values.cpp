@@ -119,7 +119,7 @@ class PickledValues {
   }
 
   SavedTensor storage(const PickleNode& node) {
-    if (node.name() == "torch.storage._load_from_bytes") {
+    if (node.kind == Kind::call && node.name() == "torch.storage._load_from_bytes") {
       const auto known = lone_storages_.find(&node);
       if (known != lone_storages_.end()) return known->second;
       return lone_storages_[&node] = read_lone_storage((*node.arguments)[0].as_bytes());

@@ -1,7 +1,6 @@
 #include "harness/results/stored_run.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 #include <utility>
 
@@ -14,6 +13,7 @@ namespace recrash {
 namespace {
 
 constexpr int64_t kLargestRun = 256_MiB;
+constexpr int64_t kLargestCount = int64_t{1} << 62;  // so that two can be added
 
 // A JSON object, whose errors name the field.
 class Fields {
@@ -52,14 +52,10 @@ class Fields {
     if (!condition) throw std::invalid_argument("");
   }
 
-  // The library would wrap a number that does not fit, and take true for 1.
   template <class T>
   static void convert(const Json& json, T& value) {
-    if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
-      expect(json.is_number() && std::abs(json.get<double>()) <= static_cast<double>(std::numeric_limits<T>::max()));
-      expect(std::abs(json.get<double>()) < 0x1p62 && std::trunc(json.get<double>()) == json.get<double>());
-    }
     json.get_to(value);
+    if constexpr (std::is_same_v<T, int64_t>) expect(-kLargestCount < value && value < kLargestCount);
   }
   template <class T>
   static void convert(const Json& json, std::optional<T>& value) {

@@ -12,6 +12,8 @@
 namespace recrash {
 namespace {
 
+constexpr std::uint64_t kAddressSpace = std::uint64_t{1} << 57;  // a pointer past it is near nothing
+
 using Node = pugi::xml_node;
 
 bool mentions(std::string_view text, std::string_view words) { return text.find(words) != std::string_view::npos; }
@@ -75,7 +77,7 @@ Verdict verdict_of_access(Node record, Fault fault, const Execution& execution) 
   const auto bytes = number_in(record, "nearestSize");
   if (mentions(space, "shared") || mentions(space, "local")) {
     fault.buffer = mentions(space, "shared") ? "a block's shared memory" : "a thread's local memory";
-  } else if (address && nearest && bytes) {
+  } else if (address && nearest && bytes && std::max({*address, *nearest, *bytes}) < kAddressSpace) {
     const auto named = execution.buffer_names.find(*nearest);
     fault.buffer = named != execution.buffer_names.end() ? named->second : "the nearest allocation";
     fault.buffer_bytes = static_cast<int64_t>(*bytes);

@@ -79,6 +79,7 @@ TEST(SanitizerReport, LeavesUnknownWhatItDoesNotSay) {
             std::tuple("a block's shared memory", "write", std::nullopt));
   const Fault wild = verdict_on(precise("__global__", "read", "0x8", "")).fault.value();
   EXPECT_EQ(std::tuple(wild.buffer_bytes, wild.byte_offset), std::tuple(std::nullopt, std::nullopt));
+  EXPECT_EQ(verdict_on(precise("__global__", "read", "0x7ff77ff77ff77ff7")).fault.value().byte_offset, std::nullopt);
   EXPECT_EQ(verdict_on("<record><kind>Precise</kind></record>").outcome, Outcome::illegal_access);
 }
 

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "harness/support/bad_input.hpp"
+#include "harness/support/json.hpp"
 #include "harness/support/random.hpp"
 #include "harness/support/sizes.hpp"
 #include "harness/support/text.hpp"
@@ -42,6 +43,16 @@ TEST(Text, StaysText) {
   EXPECT_EQ(printable("a\x1b[2J\n"), "a\\x1b[2J\\x0a");
   EXPECT_EQ(printable("é点\xd4z\xe7\x82"), "é点\\xd4z\\xe7\\x82");
   EXPECT_EQ(aligned({{"é", "1"}, {"ab", "2"}}), "é   1\nab  2\n");
+}
+
+TEST(Json, ReadsAnIntegerExactlyOrNotAtAll) {
+  EXPECT_EQ(Json::parse("[2.0, -9223372036854775808, 9223372036854775807]").get<std::vector<int64_t>>(),
+            (std::vector<int64_t>{2, INT64_MIN, INT64_MAX}));
+  EXPECT_EQ(Json::parse("18446744073709551615").get<std::uint64_t>(), UINT64_MAX);
+  for (const char* const text : {"2.5", "1e308", "9223372036854775808", "true", "null", "\"2\""})
+    EXPECT_THROW(Json::parse(text).get<int64_t>(), Json::type_error) << text;
+  EXPECT_THROW(Json::parse("-1").get<std::size_t>(), Json::type_error);
+  EXPECT_THROW(Json::parse("[4294967297]").get<std::vector<int>>(), Json::type_error);
 }
 
 TEST(Random, IsSplitMix64) { EXPECT_EQ(Random(0).bits(), 0xE220A8397B1DCDAF); }

@@ -84,10 +84,8 @@ def test_the_stored_capture_opens_and_the_oldest_unfinished_call_is_taken(recras
 
 
 def test_nested_and_unusual_arguments_reach_the_function_as_they_were(captured, replay, my_ops):
-    parts = [torch.randn(3), torch.randn(40, 50).t()]
-    result = captured(
-        "my_ops:mixed", lambda: my_ops.mixed(parts, 2.0, (3, 4), dtype=torch.float64, options={"limit": float("inf")})
-    )
+    parts, options = [torch.randn(3), torch.randn(40, 50).t()], {"limit": float("inf"), "tensor": 7}
+    result = captured("my_ops:mixed", lambda: my_ops.mixed(parts, 2.0, (3, 4), dtype=torch.float64, options=options))
     assert result.out.rstrip().endswith("replay new.h5 --impl py:my_ops:mixed"), result.err
     assert replay("new.h5", "--impl", "py:my_ops:mixed").cells[0]["outcome"] == "ok"
 

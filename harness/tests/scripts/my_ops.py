@@ -12,7 +12,7 @@ def double(x):
 
 
 def mixed(parts, scale, size, *, dtype, options):
-    assert (type(size), dtype, options) == (tuple, torch.float64, {"limit": float("inf")})
+    assert (type(size), dtype, options) == (tuple, torch.float64, {"limit": float("inf"), "tensor": 7})
     assert not parts[1].is_contiguous()
     return (parts[0] * scale).to(dtype), parts[1].sum(0) * size[0]
 
