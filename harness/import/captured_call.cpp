@@ -31,7 +31,9 @@ SavedTensor captured_tensor(const Json& about, const Json& place, const Bytes& p
   if (place.is_null()) {
     tensor.why_missing = about.value("missing", why_missing.empty() ? "the capture was light" : why_missing);
   } else {
-    tensor.storage = [payload, first = place.get<int64_t>()] { return payload.part(first, payload.size() - first); };
+    tensor.storage = [payload, first = place.get<int64_t>()] {
+      return payload.part(first, payload.size() - std::max<int64_t>(first, 0));
+    };
   }
   return tensor;
 }

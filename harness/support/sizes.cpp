@@ -25,7 +25,11 @@ int64_t parse_size(std::string_view text) {
   const std::string_view size = trimmed(text);
   double count = 0;
   const auto [rest, error] = std::from_chars(size.begin(), size.end(), count);
-  const auto unit = bytes_in(lower_case(trimmed({rest, size.end()})));
+  std::string_view name(rest, size.end());
+  for (const std::string_view space : {"\u00A0", "\u202F"}) {  // the no-break spaces of a pasted data sheet
+    if (name.starts_with(space)) name.remove_prefix(space.size());
+  }
+  const auto unit = bytes_in(lower_case(trimmed(name)));
   if (error != std::errc() || !unit || !(count >= 0)) {
     throw BadInput("'{}' is not a size; write one like '8 GiB' or '512 MiB'", text);
   }

@@ -12,7 +12,7 @@ namespace {
 using testing::HasSubstr;
 
 TEST(Sizes, AreReadAsPeopleWriteThem) {
-  for (const char* const text : {"8GiB", "8 gib", " 8g ", "8192 MiB", "8589934592"})
+  for (const char* const text : {"8GiB", "8 gib", " 8g ", "8\u00A0GiB", "8192 MiB", "8589934592"})
     EXPECT_EQ(parse_size(text), 8_GiB) << text;
   EXPECT_EQ(parse_size("8 GB"), 8'000'000'000);
   EXPECT_EQ(parse_size("0.5 GiB"), 512_MiB);

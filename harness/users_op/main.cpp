@@ -12,11 +12,11 @@
 
 #include "harness/judge/judge.hpp"
 #include "harness/runner/process.hpp"
-#include "harness/support/bad_input.hpp"
 #include "harness/support/installation.hpp"
 #include "harness/support/text.hpp"
 #include "harness/users_op/listener.hpp"
 #include "harness/users_op/order.hpp"
+#include "harness/worker/finish_with.hpp"
 #include "harness/worker/report.hpp"
 
 namespace recrash {
@@ -145,14 +145,7 @@ int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);
   Job job = job_from({words.begin() + std::min(argc - 1, 2), words.end()});
   job.python = words[1];
-  try {
-    finish(replay(job, words[0] == "cuda"));
-  } catch (const BadInput& error) {
-    report(BadFixture{error.what()});
-    finish({Outcome::skipped, error.what()});
-  } catch (const std::bad_alloc&) {
-    finish({Outcome::crashed, kOutOfRam});
-  }
+  finish_with([&] { return replay(job, words[0] == "cuda"); });
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 2;

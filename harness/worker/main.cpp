@@ -8,6 +8,7 @@
 #include "harness/judge/judge.hpp"
 #include "harness/runner/process.hpp"
 #include "harness/support/bad_input.hpp"
+#include "harness/worker/finish_with.hpp"
 #include "harness/worker/implementation.hpp"
 #include "harness/worker/report.hpp"
 #include "ops/common/original.hpp"
@@ -105,14 +106,7 @@ int main(int argc, char** argv) try {
   DeviceOpened opened = device->description();
   opened.torch_version = TORCH_VERSION;
   report(opened);
-  try {
-    finish(replay(job, *device));
-  } catch (const BadInput& error) {
-    report(BadFixture{error.what()});
-    finish({Outcome::skipped, error.what()});
-  } catch (const std::bad_alloc&) {
-    finish({Outcome::crashed, kOutOfRam});
-  }
+  finish_with([&] { return replay(job, *device); });
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 2;

@@ -1,0 +1,21 @@
+// How every worker ends a replay.
+#pragma once
+
+#include <new>
+
+#include "harness/support/bad_input.hpp"
+#include "harness/worker/report.hpp"
+
+namespace recrash {
+
+template <class Replay>
+[[noreturn]] void finish_with(Replay replay) try {
+  finish(replay());
+} catch (const BadInput& error) {
+  report(BadFixture{error.what()});
+  finish({Outcome::skipped, error.what()});
+} catch (const std::bad_alloc&) {
+  finish({Outcome::crashed, kOutOfRam});
+}
+
+}  // namespace recrash
