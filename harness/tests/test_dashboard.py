@@ -94,7 +94,7 @@ def test_a_link_opens_a_cell_with_its_command_and_marked_curves(report, baseline
     assert max(drawn["original: pool"]["y"]) < limit["y0"] < max(drawn["original: pool + driver's 10 GiB"]["y"])
     page.keyboard.press("Escape")
     page.locator("#matrix .chip").last.click()
-    assert "voxformer-stage2" in page.inner_text("#detail-title")
+    page.locator("dialog[open] #detail-title", has_text="voxformer-stage2").wait_for()
 
 
 def test_a_chart_answers_to_hover_and_zoom(report, baseline):
@@ -189,7 +189,7 @@ def test_runs_of_the_first_release_or_with_only_the_required_fields_open(recrash
     cell = {"case": "c", "scenario": "s", "impl": "fixed", "device": "host", "outcome": "crashed", "status": "fail"}
     page = report({"format_version": 1, "cells": [cell]}, link="#%E0%A4%A")
     page.locator(".chip").click()
-    assert "Its process died" in page.inner_text("dialog")
+    page.locator("dialog[open]", has_text="Its process died").wait_for()
     assert report({"format_version": 1, "cells": []}).inner_text("h1") == "– Nothing ran"
 
 

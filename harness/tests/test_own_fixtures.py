@@ -177,10 +177,11 @@ def test_a_small_backbone(replay, write_fixture):
     assert replay(write_fixture("centerpoint_backbone", inputs, params)).outcomes == {"fixed": "ok"}
 
 
-def test_storage_as_people_really_choose_it(replay, tmp_path):
+@pytest.mark.parametrize("libver", ["v110", "latest"])
+def test_storage_as_people_really_choose_it(replay, tmp_path, libver):
     features = np.full((6, 2), 2.5)
     features[0] = 1, -1
-    with h5py.File(tmp_path / "données et plus.hdf5", "w", libver="latest", track_order=True) as file:
+    with h5py.File(tmp_path / "données et plus.hdf5", "w", libver=libver, track_order=True) as file:
         file.attrs.update(
             format_version=np.array([1.0]), op=np.bytes_("sparse_conv"), origin=np.array([b"captured"], "S32")
         )
@@ -193,7 +194,10 @@ def test_storage_as_people_really_choose_it(replay, tmp_path):
         file["inputs/weight"] = h5py.SoftLink("/elsewhere")
         file["inputs/pairs"] = np.array([[5, 0]], ">i4")
         file["expected/output"] = [[10.0], [-2.0]]
-    (cell,) = replay("données et plus.hdf5").cells
+    result = replay("données et plus.hdf5")
+    if libver == "latest" and "needs a newer HDF5 than this build's 1." in result.err:
+        pytest.skip(result.err)
+    (cell,) = result.cells
     assert (cell["case"], cell["gpu"], cell["outcome"], cell["fixture_origin"]) == (
         "données et plus",
         "a100-80g",

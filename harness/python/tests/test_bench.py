@@ -38,7 +38,7 @@ def test_capture_is_timed_in_both_modes():
 def test_google_benchmark_runs_an_op_at_two_sizes():
     program = Path(os.environ["RECRASH_BUILD"]) / "bin/recrash-benchmark"
     output = subprocess.check_output(
-        [program, "--benchmark_filter=rulebook/strided/cpu", "--benchmark_min_time=1x"], text=True
+        [program, "--benchmark_filter=rulebook/strided/cpu", "--benchmark_min_time=0.001"], text=True
     )
     assert "cpu/work:1/" in output
     assert "cpu/work:10/" in output
