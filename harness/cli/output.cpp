@@ -58,7 +58,7 @@ void Output::checkpoint(const Run& run) {
   if (junit_) write_text(*junit_, to_junit(run));
   // Each save is of the whole run, so a large one is held to a twentieth of the time.
   const auto end = std::chrono::steady_clock::now();
-  if (std::ssize(json) > 1_MiB) next_checkpoint_ = end + 20 * (end - start);
+  if (std::ssize(json) > 256_KiB) next_checkpoint_ = end + 20 * (end - start);
 }
 
 int Output::deliver(const Run& run, const std::string& json, std::set<std::string> errors) {
