@@ -143,7 +143,7 @@ def test_markup_stays_text_in_markdown_and_the_terminal(compare, new, tmp_path):
     new["label"] = "[x](y)"
     assert "\x1b" not in compare("--markdown", "pr.md").out
     text = (tmp_path / "pr.md").read_text()
-    assert "## recrash: 1 regression and no other change in 62 cells" in text
+    assert f"## recrash: 1 regression and no other change in {len(new['cells'])} cells" in text
     assert "` [x](y) at " in text
     assert "| `` expected ok, but got mismatch (mismatch: a \\| `b` @team <img src=x>\\x0a# c \\x1b[2J) `` |\n" in text
 

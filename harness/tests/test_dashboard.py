@@ -69,7 +69,7 @@ def test_every_replay_leaves_a_page(replay, visit):
 def test_the_first_screen_says_what_broke_where_and_why(report, baseline, viewport):
     break_the_fix(baseline)
     page = report(baseline, viewport=viewport)
-    assert page.inner_text("h1") == "✗ 1 of 62 cells failed"
+    assert page.inner_text("h1") == f"✗ 1 of {len(baseline['cells'])} cells failed"
     card = page.locator(".card").first
     for part in ("garpn-dcn/control fixed", "gather writes", "ops/x.cu:12", "an index wrapped", "a100-80g"):
         assert part in card.inner_text()
@@ -118,7 +118,10 @@ def test_the_filter_narrows_the_matrix_and_bases_are_told_apart(report, baseline
     baseline["cells"].append(measured)
     page = report(baseline)
     page.fill("#search", "GARPN t4")
-    assert (page.locator("#matrix .chip").count(), page.inner_text("#shown")) == (2, "2 of 63 cells")
+    assert (page.locator("#matrix .chip").count(), page.inner_text("#shown")) == (
+        2,
+        f"2 of {len(baseline['cells'])} cells",
+    )
     page.fill("#search", "")
     page.select_option("#status", "fail")
     assert page.locator("#matrix thead .basis").all_inner_texts() == ["measured", "modelled"]
