@@ -28,7 +28,7 @@ add_library(recrash_harness STATIC
   runner/interpreter.cpp runner/plan.cpp runner/process.cpp runner/repeat.cpp runner/shard.cpp runner/station.cpp
   runner/workers.cpp
   sanitizer/command.cpp sanitizer/report.cpp
-  support/files.cpp support/installation.cpp support/interruption.cpp
+  support/files.cpp support/installation.cpp support/interruption.cpp support/rehearsal.cpp
   worker/report.cpp)
 target_link_libraries(recrash_harness PUBLIC recrash_events recrash_references
   PRIVATE deps::hdf5 deps::toml deps::xml deps::zlib)

@@ -52,7 +52,7 @@ int new_case(const NewOptions& options) {
     if (!is_users(impl)) throw BadInput("--impl of new is for a py:module:function; {} is there without it", impl);
     if (std::ranges::count(impls, impl) > 1) throw BadInput("--impl names {} twice", impl);
   }
-  const Fixture fixture = Fixture::open(options.fixture);
+  const Fixture fixture = Fixture::open_untrusted(options.fixture);
   const bool built_in = find_signature(fixture.op) != nullptr;
   // TOML is UTF-8, which a label need not be.
   const auto as_utf8 = [](const std::string& text) { return Json::parse(dump(text)).get<std::string>(); };

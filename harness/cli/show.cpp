@@ -46,7 +46,7 @@ std::string describe(const Case& entry, const Scenario& scenario) {
 }  // namespace
 
 void describe_fixture(const Path& file, TextRows& rows) {
-  const Fixture fixture = Fixture::open(file);
+  const Fixture fixture = Fixture::open_untrusted(file);
   const bool built_in = find_signature(fixture.op) != nullptr;
   if (built_in) check_call(fixture);
   rows.push_back({"fixture", fmt::format("{} ({})", file.string(), fixture.origin)});

@@ -97,7 +97,7 @@ class Planner {
   }
 
   void add_scenario(const Case& owner, const Scenario& scenario, const std::string& target) {
-    const Fixture fixture = Fixture::open(scenario.fixture);
+    const Fixture fixture = Fixture::open_untrusted(scenario.fixture);
     const auto add = [&](const Expectation& expectation, const std::string& original, const std::string& provenance) {
       const std::string& impl = expectation.impl;
       const bool asked_for = request_.impls.empty() || std::ranges::count(request_.impls, impl) > 0;

@@ -1,8 +1,13 @@
 #include <gmock/gmock.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <csignal>
 
 #include "harness/support/bad_input.hpp"
 #include "harness/support/json.hpp"
 #include "harness/support/random.hpp"
+#include "harness/support/rehearsal.hpp"
 #include "harness/support/sizes.hpp"
 #include "harness/support/text.hpp"
 
@@ -53,6 +58,17 @@ TEST(Json, ReadsAnIntegerExactlyOrNotAtAll) {
     EXPECT_THROW(Json::parse(text).get<int64_t>(), Json::type_error) << text;
   EXPECT_THROW(Json::parse("-1").get<std::size_t>(), Json::type_error);
   EXPECT_THROW(Json::parse("[4294967297]").get<std::vector<int>>(), Json::type_error);
+}
+
+TEST(Rehearsal, TellsACrashAndALoopFromAnyOtherEnd) {
+  const auto loop = [] {
+    for (;;) sched_yield();
+  };
+  EXPECT_EQ(rehearse(loop, 1), Rehearsal::spun);
+  EXPECT_EQ(rehearse([] { raise(SIGSEGV); }, 1), Rehearsal::crashed);
+  EXPECT_EQ(rehearse([] { raise(SIGKILL); }, 1), Rehearsal::ended);
+  EXPECT_EQ(rehearse([] { throw BadInput("refused"); }, 1), Rehearsal::ended);
+  EXPECT_EQ(rehearse([] { usleep(1'100'000); }, 1), Rehearsal::ended);
 }
 
 TEST(Random, IsSplitMix64) { EXPECT_EQ(Random(0).bits(), 0xE220A8397B1DCDAF); }

@@ -1,5 +1,7 @@
 """Bad input gets exit code 2 and one line that names the file and the cause, before anything runs."""
 
+import random
+
 import h5py
 import numpy as np
 import pytest
@@ -55,6 +57,23 @@ def test_a_fixture_that_is_cut_short(replay, recrash, write_fixture, kept, cause
     path.write_bytes(path.read_bytes()[:kept])
     replay(path).assert_refused(path, cause)
     recrash("show", path).assert_refused(path, cause)
+
+
+def test_a_fixture_on_which_hdf5_loops(replay, recrash, tiny):
+    content = bytearray(tiny.read_bytes())
+    content[content.index(b"GCOL") + 24] = 255  # the first string's length, in the heap of strings
+    tiny.write_bytes(content)
+    for result in (replay(tiny), recrash("show", tiny), recrash("new", "mine", tiny)):
+        result.assert_refused(tiny, "is damaged")
+
+
+def test_a_fixture_with_a_changed_byte_is_read_or_refused_by_name(recrash, tiny):
+    whole, draws = tiny.read_bytes(), random.Random(1)
+    places = [place for place in range(len(whole)) if any(whole[max(place - 6, 0) : place + 2])]
+    for place in draws.sample(places, 150):
+        tiny.write_bytes(whole[:place] + bytes([draws.choice([0, 128, 255])]) + whole[place + 1 :])
+        if (result := recrash("show", tiny)).code != 0:
+            result.assert_refused(tiny)
 
 
 def replace(name, **dataset):
