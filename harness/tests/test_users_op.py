@@ -28,6 +28,13 @@ def own(write_fixture):
     return write
 
 
+@pytest.fixture(params=["host", "cuda"])
+def device(request, without_gpu):
+    if request.param == "cuda" and not torch.cuda.is_available():
+        without_gpu("PyTorch can use no GPU")
+    return request.param
+
+
 def impls(*names):
     return "--impl", ",".join(f"py:my_ops:{name}" for name in names)
 
@@ -38,11 +45,8 @@ def convolution(groups=1, deform_groups=1, **shapes):
     return {name: random.normal(size=shape).astype("f4") for name, shape in shapes.items()}
 
 
-@pytest.mark.parametrize("device", ["host", "cuda"])
-def test_torchvision_is_judged_and_recorded_like_the_fixed_op(replay, write_fixture, device, without_gpu):
+def test_torchvision_is_judged_and_recorded_like_the_fixed_op(replay, write_fixture, device):
     pytest.importorskip("torchvision")
-    if device == "cuda" and not torch.cuda.is_available():
-        without_gpu("PyTorch can use no GPU")
     inputs = convolution(2, 2, mask=(2, 18, 7, 6), bias=(6,))
     forward = write_fixture("deform_conv2d", inputs, {"padding": 1}, name="forward.h5")
     inputs["grad_output"] = np.ones((2, 6, 7, 6), "f4")
@@ -112,13 +116,21 @@ def test_memory_is_modelled_for_each_limit(replay, own):
     assert [cell["outcome"] for cell in result.cells] == ["out_of_memory", "ok"]
 
 
-def test_known_results_judge_a_users_op_forward_and_backward(replay, own):
+def test_a_limit_holds_on_each_device(replay, own, device):
+    options = *impls("takes_a_gibibyte"), "--memory", "1GiB,3GiB", "--python", sys.executable
+    result = replay(own(), *options, device=device)
+    assert [cell["outcome"] for cell in result.cells] == ["out_of_memory", "ok"], result.out
+    assert 2**30 <= result.cells[1]["memory"]["peak_allocated"] < 2**30 + 2**20
+
+
+def test_known_results_judge_a_users_op_forward_and_backward(replay, own, device):
     files = [
         own(expected={"output": 2 * X}, name="a.h5"),
         own(expected={"output": 2 * X + 0.01}, name="b.h5"),
         own({"x": X, "grad_output": X}, expected={"grad_x": 2 * X}, name="c.h5"),
     ]
-    assert [cell["outcome"] for cell in replay(*files, *impls("double")).cells] == ["ok", "mismatch", "ok"]
+    result = replay(*files, *impls("double"), "--python", sys.executable, device=device)
+    assert [cell["outcome"] for cell in result.cells] == ["ok", "mismatch", "ok"], result.out
 
 
 def test_what_cannot_be_called_is_bad_input(replay, own, write_fixture):

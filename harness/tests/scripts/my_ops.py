@@ -58,6 +58,10 @@ def takes_much(x):
     return torch.zeros(2**24).sum() + x
 
 
+def takes_a_gibibyte(x):
+    return x.new_zeros(2**28)[: len(x)] + x
+
+
 def convolve(x, offsets, kernel, padding=0, verbose=False):
     """Right only where the offsets are 0."""
     return torch.nn.functional.conv2d(x, kernel, padding=padding)
