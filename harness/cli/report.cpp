@@ -31,10 +31,10 @@ double parse_percentage(const std::string& option, const std::string& text) {
 }
 
 int compare(const CompareOptions& options) {
-  const StoredRun base = read_run(options.base);
-  const StoredRun now = read_run(options.now);
-  const Comparison comparison = compare_runs(base.run, now.run, options.rules);
-  std::vector<Path> in_use{base.file, now.file};
+  const Run base = read_run(options.base).run;  // without its document, which is several times as large
+  const Run now = read_run(options.now).run;
+  const Comparison comparison = compare_runs(base, now, options.rules);
+  std::vector<Path> in_use{run_file(options.base), run_file(options.now)};
   for (const std::optional<Path>& file : {options.html, options.markdown}) {
     if (!file) continue;
     require_writable(*file, in_use);
