@@ -138,6 +138,13 @@ add_oldest_python() {
   export RECRASH_OLDEST_PYTHON
 }
 
+add_test_tools() {
+  add_spconv
+  add_junit_schema
+  add_playwright
+  add_oldest_python
+}
+
 # Makes a folder, which must be new or empty, and prints its whole path.
 new_folder() {
   mkdir -p -- "$1" || die "cannot create $1"
