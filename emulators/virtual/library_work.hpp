@@ -1,0 +1,33 @@
+// What the virtual GPU offers to libraries whose work runs on the CPU: ATen and cuBLAS. ATen's part is compiled for
+// each PyTorch and loaded later, so these are C functions. Any thread may call them.
+#pragma once
+
+#include <cstddef>
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+// Where the CPU finds the byte at a device address. Any other address is returned as it is.
+void* recrash_host_view(const void* address);
+
+// The same for `bytes` that `call`, such as "cublasSgemm", uses as its `operand`, such as "A". They must lie in one
+// buffer that the current GPU can reach. If they do not, that is a finding, the device has failed, and this is null.
+void* recrash_checked_view(const void* address, std::size_t bytes, bool write, const char* call, const char* operand);
+
+// Counts as a kernel's launch, and returns its cudaError_t: that of an earlier fault, once it has surfaced.
+int recrash_begin_library_work();
+
+// Says what cannot be run, and the way out. Every later call into CUDA fails with cudaErrorNotSupported.
+void recrash_refuse(const char* message);
+
+// What PyTorch's caching allocator does inside the memory that it holds. `bytes` is what was asked for.
+void recrash_tensor_allocated(const void* address, std::size_t bytes);
+void recrash_tensor_freed(const void* address);
+void recrash_tensor_found_no_room(int gpu, std::size_t bytes);
+
+// ATen's part defines these two. The runtime calls the first once, when a process that has libtorch_cuda.so first asks
+// for its GPUs. It calls the second before each allocation that it makes, until that returns true.
+void recrash_aten_install();
+bool recrash_aten_follow_allocator();
+}
+#pragma GCC visibility pop
