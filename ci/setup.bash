@@ -29,6 +29,21 @@ detect_flavour() {
     }'
 }
 
+# The built-in ops run on the virtual GPU as nvcc compiles them, which takes a CUDA flavour though there is no GPU.
+# usage: choose_flavour_for ARGUMENT...
+choose_flavour_for() {
+  [[ -z ${RECRASH_FLAVOUR:-} && ${1:-} =~ ^(replay|shrink|new)$ && " $* " =~ \ --device[\ =]virtual\  ]] || return 0
+  if [[ $(detect_flavour 2>/dev/null) == cpu ]]; then RECRASH_FLAVOUR=cuda13; fi
+}
+
+# Keeps what activate changes, for --python and for the commands that recrash runs on the user's behalf.
+keep_users_variables() {
+  local name
+  for name in PATH PYTHONPATH CCACHE_DIR CCACHE_BASEDIR CCACHE_NOHASHDIR; do
+    if [[ -v $name ]]; then export "RECRASH_USERS_$name=${!name}"; else unset "RECRASH_USERS_$name"; fi
+  done
+}
+
 conda_tool() { type -P micromamba || type -P mamba || type -P conda; }
 
 listed() { grep -hv '^#' "$root/ci/environment/$1.txt"; }

@@ -49,7 +49,7 @@ function(recrash_case_tests program cases only working_directory runs device)
   recrash_dashboard_test(notes "${program}" "${RECRASH_MERGED}")
   set(options "")
   recrash_gpu_is_required(required "${RECRASH_REQUIRE_GPU}")
-  if(required AND NOT ";${ARGN};" MATCHES ";--device[;=]host;")
+  if(required AND NOT ";${ARGN};" MATCHES ";--device[;=](host|virtual);")
     set(options --require-gpu)
   endif()
   execute_process(COMMAND "${program}" list --json --cases "${cases}" -- ${only} OUTPUT_VARIABLE listing ERROR_QUIET

@@ -1,10 +1,10 @@
 # For other projects: find_package(recrash) includes this, or include it yourself.
 #
-#   recrash_add_cases(FOLDER [IMPL name...] [IMPL_FROM_CASE] [PYTHON python] [DEVICE auto|host|cuda]
+#   recrash_add_cases(FOLDER [IMPL name...] [IMPL_FROM_CASE] [PYTHON python] [DEVICE auto|host|virtual|cuda]
 #                     [WORKING_DIRECTORY folder] [OPTIONS option...])
 #
 # FOLDER is a case, or a folder of cases. Each scenario becomes the test CASE/SCENARIO. docs/own-ops.md has the rest.
-# With RECRASH_REQUIRE_GPU on, here or in ctest's environment, a test that is not for the host fails without a GPU.
+# With RECRASH_REQUIRE_GPU on, here or in ctest's environment, an auto or cuda test fails without a real GPU.
 cmake_policy(VERSION 3.24)
 
 function(recrash_add_cases folder)

@@ -10,6 +10,8 @@
 namespace recrash::installation {
 namespace {
 
+constexpr std::string_view kMmcv = "mmcv/ops/csrc/";
+
 std::string environment_or(const char* name, const std::string& otherwise) {
   const char* const value = std::getenv(name);
   return value != nullptr && *value != '\0' ? value : otherwise;
@@ -51,15 +53,36 @@ Path parts() { return generated() / "parts"; }
 
 Path guard_library() { return programs() / "librecrash_guard.so"; }
 
+Path virtual_gpu() { return programs() / "virtual/libcuda.so.1"; }
+
 Path ptxas_reports() { return environment_or("RECRASH_PTXAS_REPORTS", generated() / "ptxas"); }
 
 Path toolchain_file() { return generated() / "toolchain.json"; }
 
 Path nvcc_folder() { return Path(RECRASH_NVCC).parent_path(); }
 
+Path cache() {
+  const std::string home = environment_or("HOME", "");
+  const std::string caches = environment_or("XDG_CACHE_HOME", home.empty() ? "" : home + "/.cache");
+  const Path folder = environment_or("RECRASH_CACHE", caches.empty() ? "" : caches + "/recrash");
+  return folder.empty() ? folder : absolute(folder);
+}
+
 Path source_file(const std::string& label) {
-  constexpr std::string_view kMmcv = "mmcv/ops/csrc/";
   return label.starts_with(kMmcv) ? Path(RECRASH_MMCV_SOURCES) / label.substr(kMmcv.size()) : root() / label;
+}
+
+std::string label_of(const Path& source) {
+  std::string path = source.lexically_normal();
+  if (const std::size_t package = path.rfind(kMmcv); package != std::string::npos) return path.substr(package);
+  if (const std::string own = built_from() / ""; path.starts_with(own)) return path.substr(own.size());
+  // ccache may have had the object from another checkout.
+  for (const char* const folder : {"/ops/", "/harness/tests/"}) {
+    const std::size_t at = path.rfind(folder);
+    if (std::error_code absent; at != std::string::npos && is_regular_file(root() / path.substr(at + 1), absent))
+      return path.substr(at + 1);
+  }
+  return path;
 }
 
 Path capture_script() { return root() / "harness/python/recrash/capture.py"; }

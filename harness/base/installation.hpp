@@ -25,14 +25,21 @@ Path plug_in(const std::string& family, const std::string& device);
 // Says which parts there are, and which are built.
 Path parts();
 Path guard_library();
+// The stand-in for CUDA's libraries. Its folder holds nothing else.
+Path virtual_gpu();
 Path ptxas_reports();
 // Says how `recrash build` is to compile.
 Path toolchain_file();
 // Empty if the build found no nvcc.
 Path nvcc_folder();
 
+// For what outlasts a run and can be made again. Empty if the environment names no such folder, and no home.
+Path cache();
+
 // The file behind a source line of a built-in op, which is named from the checkout or from mmcv's package.
 Path source_file(const std::string& label);
+// The label of a file that nvcc compiled, as the host device spells it. Any other file keeps its path.
+std::string label_of(const Path& source);
 Path capture_script();
 
 // The program, as the user would type it.

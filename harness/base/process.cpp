@@ -1,6 +1,7 @@
 #include "harness/base/process.hpp"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -41,6 +42,12 @@ std::set<pid_t> all_children() {
     if (process && waitid(P_PID, *process, &state, WEXITED | WNOHANG | WNOWAIT) == 0) found.insert(*process);
   }
   return found;
+}
+
+std::shared_ptr<bool> flag_shared_with_children() {
+  void* const page = mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (page == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "mmap");
+  return {static_cast<bool*>(page), [](bool* flag) { munmap(flag, 1); }};
 }
 
 // A command in exec's form, made before the fork: the child of a process with threads may not allocate.
@@ -107,7 +114,8 @@ void Pipe::read_into(std::string& text) {
   if (count == 0) reader = {};
 }
 
-Process::Process(const Command& command, const Descriptors& descriptors, void (*prepare)()) {
+Process::Process(const Command& command, const Descriptors& descriptors, void (*prepare)())
+    : could_not_start_(flag_shared_with_children()) {
   const ExecArguments arguments(command);
   std::vector<std::pair<int, int>> moves(descriptors.begin(), descriptors.end());
   const pid_t parent = getpid();
@@ -125,6 +133,7 @@ Process::Process(const Command& command, const Descriptors& descriptors, void (*
   for (const auto& [theirs, ours] : moves) dup2(ours, theirs);
   if (prepare != nullptr) prepare();
   arguments.exec();
+  *could_not_start_ = true;
   std::perror(command.words.front().c_str());
   _exit(127);
 }

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -66,11 +67,14 @@ class Process {
   // As waitpid gives it, or nothing while the process runs.
   std::optional<int> status();
   int wait();
+  // Once it has ended: whether the 127 was for that reason, and not the program's own.
+  [[nodiscard]] bool could_not_start() const { return *could_not_start_; }
   [[nodiscard]] std::int64_t peak_resident_bytes() const { return std::int64_t{usage_.ru_maxrss} << 10; }
 
  private:
   void reap(int options);
 
+  std::shared_ptr<bool> could_not_start_;  // in memory that the child shares until its exec
   pid_t id_;
   std::optional<int> status_;
   rusage usage_{};

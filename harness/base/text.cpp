@@ -138,6 +138,12 @@ std::string as_file_name(std::string text) {
   return text.substr(0, 120);
 }
 
+std::string digest_of(const std::vector<std::string>& words) {
+  std::string all;
+  for (const std::string& word : words) all.append(word).push_back('\0');
+  return fmt::format("{:016x}", std::hash<std::string>()(all));
+}
+
 std::string shell_word(std::string_view text) {
   const auto plain = [](unsigned char c) {
     return std::isalnum(c) != 0 || std::string_view("_-+./:,@").find(static_cast<char>(c)) != std::string_view::npos;

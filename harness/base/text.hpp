@@ -34,6 +34,9 @@ std::string counted(std::size_t count, std::string_view noun);
 // Short, and safe in any folder. Different texts may give the same one.
 std::string as_file_name(std::string text);
 
+// Sixteen hex digits that change with any of the words.
+std::string digest_of(const std::vector<std::string>& words);
+
 // One word to a POSIX shell, whatever it holds.
 std::string shell_word(std::string_view text);
 

@@ -31,6 +31,24 @@ struct ReplayOptions {
 
 int replay(const ReplayOptions& options);
 
+struct RunOptions {
+  std::vector<std::string> command;
+  std::string gpu = kDefaultProfile;
+  std::optional<int64_t> memory;
+  int gpus = 1;
+  std::vector<std::string> checks;  // empty for all of them
+  std::optional<Path> cases;
+  OutputOptions output;
+};
+
+inline const std::vector<std::string> kChecks{"bounds", "sync"};
+
+// Runs a command on the virtual GPU. If that dies of a signal and nothing was found, so does this process.
+int run_on_virtual_gpu(const RunOptions& options);
+
+// Compiles ATen's ops for the virtual GPU and one PyTorch, unless `cache` has them, and prints the library's path.
+int build_aten(const Path& cache, const Path& torch_cuda, const Path& cxx_library);
+
 struct MergeOptions {
   std::vector<Path> runs;
   OutputOptions output;

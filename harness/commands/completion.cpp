@@ -4,7 +4,7 @@
 #include <set>
 
 #include "harness/base/text.hpp"
-#include "harness/runner/plan.hpp"
+#include "harness/commands/commands.hpp"
 
 namespace recrash {
 namespace {
@@ -19,7 +19,8 @@ CaseLibrary cases_named_in(const Candidates& words) {
 Candidates values_of(const std::string& option, const Candidates& words) {
   if (option == "--gpu") return names_in(cases_named_in(words).profiles()->all());
   if (option == "--impl") return kImplementations;
-  if (option == "--device") return {"auto", "host", "cuda"};
+  if (option == "--device") return {"auto", "host", "virtual", "cuda"};
+  if (option == "--checks") return kChecks;
   if (option == "--std") return {"c++17", "c++20"};
   return {};
 }

@@ -12,6 +12,7 @@
 #include "harness/runner/cell_parts.hpp"
 #include "harness/runner/interpreter.hpp"
 #include "harness/runner/sanitizer/command.hpp"
+#include "harness/runner/virtual/card.hpp"
 
 namespace recrash {
 namespace {
@@ -54,9 +55,25 @@ std::string answer_of(const std::vector<std::string>& words) {
 
 std::string check_gpus() {
   const GpuSearch search = find_gpus(GivenGpus(inherited_variables()));
-  if (search.gpus.empty()) throw BadInput("{}", search.why_none);
+  if (const std::optional<std::string> lack = search.why_no_real_gpu()) throw BadInput("{}", *lack);
   const DeviceOpened& first = search.gpus.front();
   return fmt::format("{}; the first is {}, with CUDA {}", search.gpus.size(), first.gpu_name, first.cuda_versions);
+}
+
+// The loader only warns of a library that it cannot preload.
+std::string check_virtual_gpu() {
+  require_parts({"virtual"});
+  const ScratchFolder scratch;
+  const Profile profile = CaseLibrary({}).profiles()->named(kDefaultProfile);
+  const Printed loaded = run_to_its_end({{"true"}, on_card(virtual_card(profile, profile.memory), scratch)});
+  if (!loaded.succeeded || !loaded.text.empty()) throw BadInput("it cannot be loaded: {}", trimmed(loaded.text));
+  return installation::virtual_gpu();
+}
+
+std::string check_cuda_worker() {
+  require_parts({"cuda-worker"});
+  if (!exists(installation::worker("cuda"))) throw BadInput("{}", kNoCudaBuild);
+  return installation::worker("cuda");
 }
 
 std::string check_sanitizer() {
@@ -97,14 +114,16 @@ int doctor() {
   };
   TextRows rows;
   bool usable = true;
-  for (const Check& check :
-       std::initializer_list<Check>{{"cases", check_cases, nullptr},
-                                    {"host device", check_host_device, nullptr},
-                                    {"GPUs", check_gpus, "replays run on the host"},
-                                    {"compute-sanitizer", check_sanitizer, "--sanitizer skips"},
-                                    {"ptxas's figures", check_ptxas, "local memory is estimated"},
-                                    {"Python", check_python, "a py: implementation needs --python"},
-                                    {"C++ compiler", check_toolchain, "`recrash build` fails"}}) {
+  for (const Check& check : std::initializer_list<Check>{
+           {"cases", check_cases, nullptr},
+           {"host device", check_host_device, nullptr},
+           {"virtual GPU", check_virtual_gpu, "`recrash run` and --device virtual fail"},
+           {"cuda worker", check_cuda_worker, "--device virtual runs only py: implementations"},
+           {"GPUs", check_gpus, "replays run on the host"},
+           {"compute-sanitizer", check_sanitizer, "--sanitizer skips"},
+           {"ptxas's figures", check_ptxas, "local memory is estimated"},
+           {"Python", check_python, "a py: implementation needs --python"},
+           {"C++ compiler", check_toolchain, "`recrash build` fails"}}) {
     try {
       rows.push_back({"found", check.name, check.run()});
     } catch (const std::exception& error) {

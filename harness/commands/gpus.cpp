@@ -16,8 +16,8 @@ int gpus(bool for_ctest, const std::vector<std::string>& command) {
     throw BadInput("{}: cannot be run: {}", command.front(), std::strerror(errno));
   }
   const GpuSearch search = find_gpus(given);
-  if (search.gpus.empty()) {
-    fmt::print(stderr, "recrash: {}\n", printable(search.why_none));
+  if (const std::optional<std::string> lack = search.why_no_real_gpu()) {
+    fmt::print(stderr, "recrash: {}\n", printable(*lack));
     return 77;
   }
   if (for_ctest) {

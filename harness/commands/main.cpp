@@ -11,6 +11,7 @@
 #include "harness/commands/commands.hpp"
 #include "harness/commands/completion.hpp"
 #include "harness/commands/examples.hpp"
+#include "harness/runner/virtual/card.hpp"
 
 namespace recrash {
 namespace {
@@ -65,7 +66,7 @@ void add_execution_options(CLI::App& command, Request& request, double& timeout,
 
 void add_device(CLI::App& command, DeviceOptions& device) {
   command.add_option("--device", device.name, "By default cuda:0 if it can be used, else host")
-      ->type_name("auto|host|cuda[:N]");
+      ->type_name("auto|host|virtual|cuda[:N]");
 }
 
 // What the options are parsed into.
@@ -76,6 +77,8 @@ struct CommandLine {
   std::vector<std::string> targets;
   ReplayOptions replay;
   std::vector<std::string> sizes;
+  RunOptions run;
+  std::optional<std::string> memory, suppress;
   std::vector<Path> runs;
   MergeOptions merge;
   Path page;
@@ -130,6 +133,25 @@ Action set_up_replay(CLI::App& command, CommandLine& given) {
   return [&] {
     for (const std::string& size : given.sizes) options.request.memory.push_back(parse_size(size));
     return replay(options);
+  };
+}
+
+Action set_up_run(CLI::App& command, CommandLine& given) {
+  RunOptions& options = given.run;
+  command.add_option("command", options.command, "After --, the program and its arguments")->required()->type_name("");
+  command.add_option("--gpu", options.gpu, "The card")->type_name("PROFILE")->capture_default_str();
+  command.add_option("--memory", given.memory, "Each card's memory; by default the profile's own")->type_name("SIZE");
+  command.add_option("--gpus", options.gpus, "How many cards")->check(CLI::Range(1, 16))->type_name("N");
+  add_list(command, "--checks", options.checks, "NAME", "bounds or sync; by default both");
+  command.add_option("--suppress", given.suppress)->group("");  // hidden, and only there to be refused by name
+  command.add_option("--cases", options.cases, "A folder of cases, for the profiles in its gpus.toml")
+      ->type_name("DIR");
+  add_output(command, options.output, "Where run.json and report.html go; by default nothing is saved");
+  command.positionals_at_end();
+  return [&] {
+    if (given.suppress) throw BadInput("this recrash has no --suppress; --checks can turn a whole check off");
+    if (given.memory) options.memory = parse_size(*given.memory);
+    return run_on_virtual_gpu(options);
   };
 }
 
@@ -285,6 +307,7 @@ int run(int argc, char** argv) {
   add("list", "List the cases, their scenarios, and the profiles", set_up_list);
   add("show", "Describe a case or a fixture, or list a capture's calls", set_up_show);
   add("replay", "Run the original and the fixed op, and record what happens", set_up_replay);
+  CLI::App* const running = add("run", "Run any command on a virtual GPU, and check its kernels", set_up_run);
   CLI::App* const merging = add("merge", "Make one run of all the shards of a replay, or of other runs", set_up_merge);
   CLI::App* const reporting = add("report", "Write a dashboard of one run, or of several", set_up_report);
   add("compare", "Say what changed between two runs, and fail on a regression", set_up_compare);
@@ -302,12 +325,13 @@ int run(int argc, char** argv) {
     for (const std::string& word : completions(app, {argv + 2, argv + argc})) std::cout << word << '\n';
     return 0;
   }
+  if (argc == 5 && argv[1] == std::string_view(kBuildAtenCommand)) return build_aten(argv[2], argv[3], argv[4]);
   actions["capture"] = [&] { return capture({argv + 2, argv + argc}); };
   if (argc > 1 && argv[1][0] != '-' && !actions.contains(argv[1]))
     throw BadInput("{}", unknown_name("command", argv[1], names_in(actions)));
   if (argc > 1 && argv[1] == std::string_view("capture")) return actions.at("capture")();  // its words are the script's
   try {
-    app.parse(with_brackets_kept({argv + 1, argv + argc}, {merging, reporting, importing, building, finding}));
+    app.parse(with_brackets_kept({argv + 1, argv + argc}, {running, merging, reporting, importing, building, finding}));
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {

@@ -9,7 +9,6 @@
 #include "harness/commands/new_case.hpp"
 #include "harness/fixture/check_call.hpp"
 #include "harness/fixture/users_call.hpp"
-#include "harness/runner/gpus/card_lock.hpp"
 
 namespace recrash {
 namespace {
@@ -17,9 +16,7 @@ namespace {
 // The original is to go on failing as it does now. The fixed op is to work, or to refuse what it refuses now.
 void add_built_in(const NewOptions& options, NewCase& about, TextRows& rows) {
   DeviceWorkers device(options.device, {});
-  std::optional<CardLock> lock;
-  if (const auto& gpu = device.gpu())
-    lock.emplace(gpu->uuid, [](const std::string& text) { fmt::print(stderr, "recrash: {}\n", text); });
+  const std::unique_ptr<CardLock> lock = device.lock_card();
   Request request;
   request.targets = {absolute(options.fixture)};
   for (const Task& task : make_plan(request)) {

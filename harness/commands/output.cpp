@@ -68,13 +68,12 @@ void Output::checkpoint(const Run& run) {
   if (std::ssize(json) > 256_KiB) next_checkpoint_ = end + 20 * (end - start);
 }
 
-int Output::deliver(const Run& run, const std::string& json, std::set<std::string> errors) {
-  // The files first, in case nobody is reading stdout; but the table even if the disk is full.
+std::string Output::save(const Run& run, const std::string& json, std::set<std::string>& errors) {
   std::string saved;
   const auto note = [&](const Path& file) {
     saved += fmt::format("Saved {}\n", printable(as_typed_here(file).string()));
   };
-  const auto save = [&](const Path& file, const std::string& text) {
+  const auto write = [&](const Path& file, const std::string& text) {
     try {
       write_text(file, text);
       note(file);
@@ -85,11 +84,17 @@ int Output::deliver(const Run& run, const std::string& json, std::set<std::strin
   try {
     folder_.save(json);
     note(folder_.run_file());
-    save(folder_.page_file(), page_of_run(run));
+    write(folder_.page_file(), page_of_run(run));
   } catch (const BadInput& error) {
     errors.insert(error.what() + save_elsewhere(json));
   }
-  if (junit_) save(*junit_, to_junit(run));
+  if (junit_) write(*junit_, to_junit(run));
+  return saved;
+}
+
+int Output::deliver(const Run& run, const std::string& json, std::set<std::string> errors) {
+  // The files first, in case nobody is reading stdout; but the table even if the disk is full.
+  const std::string saved = save(run, json, errors);
   fmt::print("\n{}{}{}", describe_findings(run.cells), closing_table(run, wants_colour()), saved);
   std::fflush(stdout);
   for (const std::string& error : errors) fmt::print(stderr, "recrash: {}\n", printable(error));

@@ -26,7 +26,10 @@ class Output {
   // Saves a run that is still going, in case this process is killed. Throws BadInput.
   void checkpoint(const Run& run);
 
-  // Returns the exit code. `errors` are printed last, and make it 2.
+  // Writes the files, and returns a line for each. What could not be written is added to `errors`.
+  std::string save(const Run& run, const std::string& json, std::set<std::string>& errors);
+
+  // Saves the run and prints it, and returns the exit code. `errors` are printed last, and make it 2.
   [[nodiscard]] int deliver(const Run& run, const std::string& json, std::set<std::string> errors);
 
  private:

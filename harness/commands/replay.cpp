@@ -12,7 +12,6 @@
 #include "harness/memory/snapshot.hpp"
 #include "harness/model/stored_run.hpp"
 #include "harness/runner/excerpts.hpp"
-#include "harness/runner/gpus/card_lock.hpp"
 #include "harness/runner/repeat.hpp"
 #include "harness/runner/shard.hpp"
 
@@ -50,9 +49,7 @@ class Replay {
 
   // The tasks must come in their order.
   void add(const Task& task) {
-    std::optional<CardLock> lock;
-    if (const auto& gpu = device_.gpu())
-      lock.emplace(gpu->uuid, [](const std::string& text) { fmt::print(stderr, "recrash: {}\n", text); });
+    const std::unique_ptr<CardLock> lock = device_.lock_card();
     progress_.start(task.name());
     const double earlier = device_.seconds();
     const auto once = [&] {
@@ -109,7 +106,7 @@ class Replay {
   [[nodiscard]] std::string command_for(const Task& task, const Cell& cell) const {
     std::vector<std::string> words{installation::command(), "replay", task.target, "--impl", cell.impl, "--device"};
     words.push_back(device_.device());
-    if (!device_.on_cuda()) words.insert(words.end(), {"--gpu", cell.gpu});
+    if (cell.device != "cuda") words.insert(words.end(), {"--gpu", cell.gpu});
     if (device_.on_cuda() || !task.memory.empty())
       words.insert(words.end(), {"--memory", exact_size(cell.memory_limit)});
     if (options_.request.cases) words.insert(words.end(), {"--cases", options_.request.cases->string()});

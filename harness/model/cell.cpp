@@ -8,14 +8,19 @@
 
 namespace recrash {
 
+std::string memory_basis(const std::string& device) {
+  if (device == "host") return "modelled";
+  return device == "virtual" ? "simulated" : "measured";
+}
+
 std::string describe_key(const Cell& cell) {
   return fmt::format("{}/{} {} on {}, {} at {}", cell.case_name, cell.scenario, cell.impl, cell.device, cell.gpu,
                      exact_size(cell.memory_limit));
 }
 
 std::string describe_place(const Cell& cell) {
-  return cell.gpu_memory == cell.memory_limit ? cell.gpu
-                                              : fmt::format("{} at {}", cell.gpu, format_size(cell.memory_limit));
+  const std::string gpu = (cell.device == "virtual" ? "virtual " : "") + cell.gpu;
+  return cell.gpu_memory == cell.memory_limit ? gpu : fmt::format("{} at {}", gpu, format_size(cell.memory_limit));
 }
 
 std::string exception_of(const Cell& cell) {

@@ -40,6 +40,13 @@ struct OtherProfile {
   int64_t peak_reserved = 0, driver_reserved = 0;
 };
 
+// A defect that the virtual GPU found in a command.
+struct Finding {
+  Verdict verdict;
+  std::vector<std::string> call_site = {};  // file:line, innermost first
+  std::string test = {};                    // that pytest was running
+};
+
 struct Cell {
   std::string case_name, scenario, impl, device, gpu;
   int64_t memory_limit = 0;
@@ -51,6 +58,7 @@ struct Cell {
   std::string command;     // replays this cell alone
 
   Verdict verdict;
+  std::vector<Finding> findings;  // only of `recrash run`, whose verdict is the first one's
   Outcome expected = Outcome::ok;
   Status status = Status::skip;
   std::optional<std::string> failure;  // why the status is fail
@@ -58,7 +66,7 @@ struct Cell {
   std::vector<std::string> kernels;                    // that were launched
   std::map<Outcome, int> repeats;                      // how often each outcome came, if the cell was repeated
   std::optional<std::string> sanitizer_log, snapshot;  // paths
-  std::optional<std::string> checks;                   // every_access, guard_pages or sanitizer
+  std::optional<std::string> checks;                   // every_access, guard_pages, sanitizer or sync
   std::vector<Excerpt> excerpts;
   std::vector<OtherProfile> other_profiles;  // only in an execution's first cell
 
@@ -76,10 +84,13 @@ struct Cell {
   [[nodiscard]] Key key() const { return {case_name, scenario, impl, device, gpu, memory_limit}; }
 };
 
+// Where a device's memory figures come from: modelled, simulated or measured.
+std::string memory_basis(const std::string& device);
+
 // "garpn-dcn/fault original on host, t4-16g at 8GiB"
 std::string describe_key(const Cell& cell);
 
-// "t4-16g", or under another limit than its own memory "t4-16g at 8GiB".
+// "t4-16g", or under another limit than its own memory "t4-16g at 8GiB". A virtual one is "virtual t4-16g".
 std::string describe_place(const Cell& cell);
 
 // "NameError", of a Python function that crashed with one. Otherwise empty.

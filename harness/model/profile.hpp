@@ -21,6 +21,7 @@ struct Profile {
   int64_t sms = 0, threads_per_sm = 0;
   int64_t context = kAssumedContext;
   std::optional<int64_t> shared_memory_per_block = {};  // the most that a kernel can opt in to
+  int compute_capability = 80;                          // as in sm_80
 
   [[nodiscard]] int64_t threads() const { return sms * threads_per_sm; }
 };

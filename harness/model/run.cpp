@@ -75,6 +75,14 @@ Json to_json(const Cell& cell) {
   Json others = Json::array();
   for (const auto& [gpu, memory, outcome, peak, driver] : cell.other_profiles)
     others.push_back({gpu, memory, outcome, peak, driver});
+  Json findings = Json::array();
+  for (const auto& [verdict, call_site, test] : cell.findings) {
+    findings.push_back({{"outcome", verdict.outcome},
+                        {"message", verdict.message},
+                        {"fault", verdict.fault},
+                        {"call_site", call_site},
+                        {"test", test.empty() ? Json() : Json(test)}});
+  }
   return {{"case", cell.case_name},
           {"scenario", cell.scenario},
           {"impl", cell.impl},
@@ -109,6 +117,7 @@ Json to_json(const Cell& cell) {
           {"sanitizer_log", cell.sanitizer_log},
           {"snapshot", cell.snapshot},
           {"fault", cell.verdict.fault},
+          {"findings", findings},
           {"excerpts", excerpts},
           {"other_profiles", others},
           {"memory", describe(cell.memory)}};

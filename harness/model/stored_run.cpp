@@ -44,6 +44,14 @@ class Fields {
     return has(name) ? std::optional(Fields(object_.at(name), fmt::format("{}: {}", place_, name))) : std::nullopt;
   }
 
+  [[nodiscard]] std::vector<Fields> each_of(const char* name) const {
+    std::vector<Fields> items;
+    if (!has(name)) return items;
+    if (!object_.at(name).is_array()) throw BadInput("{}: {} must be a list", place_, name);
+    for (const Json& item : object_.at(name)) items.emplace_back(item, fmt::format("{}: one of its {}", place_, name));
+    return items;
+  }
+
   [[nodiscard]] const Json& json() const { return object_; }
 
  private:
@@ -121,6 +129,16 @@ Fault fault_from(const Fields& fields) {
   return fault;
 }
 
+Finding finding_from(const Fields& fields) {
+  Finding finding;
+  fields.require("outcome", finding.verdict.outcome);
+  fields.read("message", finding.verdict.message);
+  fields.read("call_site", finding.call_site);
+  fields.read("test", finding.test);
+  if (const auto fault = fields.inner("fault")) finding.verdict.fault = fault_from(*fault);
+  return finding;
+}
+
 ModelCheck model_from(const Fields& fields) {
   ModelCheck model;
   fields.read("peak_reserved", model.peak_reserved);
@@ -193,6 +211,7 @@ Cell cell_from(const Fields& fields) {
   fields.read("sanitizer_log", cell.sanitizer_log);
   fields.read("snapshot", cell.snapshot);
   if (const auto fault = fields.inner("fault")) cell.verdict.fault = fault_from(*fault);
+  for (const Fields& finding : fields.each_of("findings")) cell.findings.push_back(finding_from(finding));
   if (const auto memory = fields.inner("memory")) cell.memory = memory_from(*memory);
   return cell;
 }

@@ -129,6 +129,13 @@ bool fails_only_for_want_of_a_case(const Cell& cell) {
   return cell.status == Status::fail && (reading == Reading::reproduced || reading == Reading::refused);
 }
 
+const char* about_basis(const std::string& basis) {
+  if (basis == "measured") return "Memory was measured on the GPU.";
+  if (basis == "simulated")
+    return "Kernels ran on the virtual GPU. Memory is simulated, by PyTorch's own allocator on a virtual card.";
+  return "Kernels ran on the host. Memory is modelled for each profile from one execution, not measured.";
+}
+
 std::set<std::string> legend(const Run& run) {
   std::set<std::string> lines;
   for (const Cell& cell : run.cells) {
@@ -136,10 +143,7 @@ std::set<std::string> legend(const Run& run) {
     if (fails_only_for_want_of_a_case(cell))
       lines.insert("Without a case only ok exits with 0. `recrash new --expect OUTCOME` makes one that expects this.");
     if (!cell.memory.is_known()) continue;
-    lines.insert(
-        cell.memory.basis == "measured"
-            ? "Memory was measured on the GPU."
-            : "Kernels ran on the host. Memory is modelled for each profile from one execution, not measured.");
+    lines.insert(about_basis(cell.memory.basis));
     if (cell.memory.lower_bound) lines.insert("Peaks marked + are lower bounds: the op did not finish.");
     if (cell.memory.driver_reserved > 0)
       lines.insert("The driver's reservation is the largest among a row's profiles.");
@@ -149,10 +153,10 @@ std::set<std::string> legend(const Run& run) {
   return lines;
 }
 
-std::string model_errors(const Run& run) {
+std::string model_errors(const Run& run, const std::string& basis) {
   std::vector<ModelCheck> checks;
   for (const Cell& cell : run.cells) {
-    if (cell.memory.model) checks.push_back(*cell.memory.model);
+    if (cell.memory.model && cell.memory.basis == basis) checks.push_back(*cell.memory.model);
   }
   if (checks.empty()) return "";
   const auto worst = [&](double ModelCheck::* error) {
@@ -162,9 +166,9 @@ std::string model_errors(const Run& run) {
     return std::abs(check.error_scratch_aside) <= ModelCheck::kGoal;
   };
   return fmt::format(
-      "The model's peak is within {:g}% of the measured one in {} of {} cells, library scratch aside.\n"
+      "The model's peak is within {:g}% of the {} one in {} of {} cells, library scratch aside.\n"
       "At worst it is out by {:+.1f}%, or by {:+.1f}% with the scratch that the host cannot see.\n",
-      100 * ModelCheck::kGoal, std::ranges::count_if(checks, meets_goal), checks.size(),
+      100 * ModelCheck::kGoal, basis, std::ranges::count_if(checks, meets_goal), checks.size(),
       worst(&ModelCheck::error_scratch_aside), worst(&ModelCheck::error));
 }
 
@@ -203,7 +207,7 @@ std::string closing_table(const Run& run, bool colour) {
   end.paragraph(totals(run), failed ? style_of(Reading::failed) : fmt::text_style());
   std::string notes;
   for (const std::string& line : legend(run)) notes += line + "\n";
-  return table.text() + "\n" + notes + model_errors(run) + end.text();
+  return table.text() + "\n" + notes + model_errors(run, "measured") + model_errors(run, "simulated") + end.text();
 }
 
 }  // namespace recrash

@@ -33,6 +33,20 @@ bool known_to_differ(const std::optional<T>& a, const std::optional<T>& b) {
   return a && b && a != b;
 }
 
+// Lines move with edits, so findings are told apart by kind and kernel, and by how many there are of each.
+const Finding* finding_only_in(const Cell& cell, const Cell& other) {
+  const auto kind_of = [](const Finding& finding) {
+    const Fault fault = finding.verdict.fault.value_or(Fault{});
+    return std::tuple(finding.verdict.outcome, fault.kernel, fault.access);
+  };
+  std::map<std::invoke_result_t<decltype(kind_of), Finding>, int> unmatched;
+  for (const Finding& finding : other.findings) ++unmatched[kind_of(finding)];
+  for (const Finding& finding : cell.findings) {
+    if (--unmatched[kind_of(finding)] < 0) return &finding;
+  }
+  return nullptr;
+}
+
 std::string fact_of(const Run& run, const std::string& name) {
   return run.environment.contains(name) ? run.environment.at(name) : "";
 }
@@ -42,7 +56,7 @@ bool compares_times(const Comparison& comparison, const ComparisonOptions& optio
     return fact_of(*comparison.base, name) == fact_of(*comparison.now, name);
   };
   return options.across_machines || options.gate_time ||
-         (agree("processor") && agree("cores") && (device == "host" || agree("gpu")));
+         (agree("processor") && agree("cores") && (device != "cuda" || agree("gpu")));
 }
 
 // The user's own project first.
@@ -70,7 +84,7 @@ class Comparer {
   Comparer(Comparison& comparison, const ComparisonOptions& options) : comparison_(comparison), options_(options) {
     for (const Cell& cell : comparison.now->cells) {
       if (cell.status != Status::skip) still_run_.emplace(cell.case_name, cell.scenario, cell.impl);
-      gpus_now_.insert(cell.gpu);
+      gpus_now_.emplace(cell.device, cell.gpu);
     }
   }
 
@@ -113,7 +127,7 @@ class Comparer {
   // Another GPU has other limits, so it cannot have every cell of the first.
   [[nodiscard]] bool only_its_size_is_gone(const Cell& cell) const {
     return options_.across_gpus && still_run_.contains({cell.case_name, cell.scenario, cell.impl}) &&
-           !gpus_now_.contains(cell.gpu);
+           !gpus_now_.contains({cell.device, cell.gpu});
   }
 
   void compare_both(const Cell& base, const Cell& now) {
@@ -146,6 +160,10 @@ class Comparer {
       const bool other_size = !same_room && outcome == Outcome::out_of_memory && now.status == Status::pass;
       add(Kind::different_fault, !gained_room && !other_size,
           fmt::format("it was {}; it is now {}", what_happened(base), what_happened(now)));
+      return true;
+    }
+    if (const Finding* const added = finding_only_in(now, base)) {
+      add(Kind::different_fault, true, "there is a new finding: " + added->verdict.message);
       return true;
     }
     // An edit above a line moves it, so this is only reported. Another checkout has it in another folder.
@@ -204,14 +222,15 @@ class Comparer {
   Comparison& comparison_;
   const ComparisonOptions& options_;
   std::set<std::tuple<std::string, std::string, std::string>> still_run_;
-  std::set<std::string> gpus_now_;
-  std::map<std::vector<std::string>, std::size_t> lines_;  // the change that an execution has of each kind
+  std::set<std::pair<std::string, std::string>> gpus_now_;  // each with its device
+  std::map<std::vector<std::string>, std::size_t> lines_;   // the change that an execution has of each kind
   CellPair pair_{};
 };
 
 std::string gpus_of(const Run& run) {
   std::set<std::string> names;
-  for (const Cell& cell : run.cells) names.insert(cell.device == "host" ? "the host" : cell.gpu);
+  for (const Cell& cell : run.cells)
+    names.insert(cell.device == "host" ? "the host" : cell.device == "virtual" ? "the virtual GPU" : cell.gpu);
   return names.empty() ? "nothing" : fmt::to_string(fmt::join(names, ", "));
 }
 
@@ -235,7 +254,8 @@ std::vector<std::string> warnings_for(const Comparison& comparison, const Compar
   for (const auto& [base, now] : comparison.pairs) {
     if (base == nullptr || now == nullptr || !base->memory.is_known() || !now->memory.is_known()) continue;
     if (base->memory.basis != now->memory.basis) {
-      warnings.insert("modelled memory is not compared with measured memory");
+      const auto [first, second] = std::minmax(base->memory.basis, now->memory.basis);
+      warnings.insert(fmt::format("{} memory is not compared with {} memory", second, first));
     } else if (base->memory.local_bytes_basis && now->memory.local_bytes_basis &&
                base->memory.local_bytes_basis != now->memory.local_bytes_basis) {
       warnings.insert("the driver's reservation is not compared where only one run had nvcc's figures");

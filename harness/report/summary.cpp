@@ -29,13 +29,19 @@ void add_fault(const Fault& fault, SummaryRows& rows) {
   if (fault.cause) rows.push_back({"cause", *fault.cause});
 }
 
+void add_call_site(const std::vector<std::string>& call_site, SummaryRows& rows) {
+  if (!call_site.empty()) rows.push_back({"called at", fmt::to_string(fmt::join(call_site, ", from "))});
+}
+
 std::string describe_finding(const Cell& cell, const std::vector<std::string>& places) {
   SummaryRows rows;
   const Reading reading = reading_of(cell);
   const bool failed = reading == Reading::failed || reading == Reading::error;
   if (cell.failure && failed) rows.push_back({"FAILED", *cell.failure});
-  rows.push_back({"what", cell.verdict.message});
-  if (cell.verdict.fault) add_fault(*cell.verdict.fault, rows);
+  if (cell.findings.empty()) {
+    rows.push_back({"what", cell.verdict.message});
+    if (cell.verdict.fault) add_fault(*cell.verdict.fault, rows);
+  }
   if (cell.repeats.size() > 1) {
     std::vector<std::string> counts;
     counts.reserve(cell.repeats.size());
@@ -48,13 +54,13 @@ std::string describe_finding(const Cell& cell, const std::vector<std::string>& p
                             failed || reading == Reading::skipped ? "" : ", " + to_text(reading)));
   if (reading == Reading::works) return heading + "\n" + aligned(rows, "  ") + "\n";
   if (cell.sanitizer_log) rows.push_back({"log", *cell.sanitizer_log});
-  if (!cell.subject.call_site.empty())
-    rows.push_back({"called at", fmt::to_string(fmt::join(cell.subject.call_site, ", from "))});
+  if (cell.findings.empty()) add_call_site(cell.subject.call_site, rows);
   rows.push_back({"code", cell.provenance});
-  rows.push_back({"fixture", fmt::format("{} ({})", cell.fixture, cell.fixture_origin)});
-  rows.push_back({"where", fmt::format("{}: {}", cell.device, fmt::join(places, ", "))});
+  if (!cell.fixture.empty()) rows.push_back({"fixture", fmt::format("{} ({})", cell.fixture, cell.fixture_origin)});
+  const std::string device = cell.device == "virtual" ? "" : cell.device + ": ";  // a virtual place says so itself
+  rows.push_back({"where", fmt::format("{}{}", device, fmt::join(places, ", "))});
   rows.push_back({"replay", cell.command});
-  return heading + "\n" + aligned(rows, "  ") + "\n";
+  return heading + "\n" + aligned(rows, "  ") + "\n" + describe_findings(cell.findings);
 }
 
 bool same_finding(const Cell& a, const Cell& b) {
@@ -74,6 +80,20 @@ std::string describe_findings(const std::vector<Cell>& cells) {
     }
     if (first.verdict.outcome != Outcome::ok || first.failure || !first.notes.empty())
       text += describe_finding(first, places);
+  }
+  return text;
+}
+
+std::string describe_findings(const std::vector<Finding>& findings) {
+  std::string text;
+  std::size_t number = 0;
+  for (const auto& [verdict, call_site, test] : findings) {
+    SummaryRows rows{{"what", verdict.message}};
+    if (verdict.fault) add_fault(*verdict.fault, rows);
+    add_call_site(call_site, rows);
+    if (!test.empty()) rows.push_back({"test", test});
+    text += fmt::format("finding {} of {}: {}\n{}\n", ++number, findings.size(), to_text(verdict.outcome),
+                        aligned(rows, "  "));
   }
   return text;
 }

@@ -1,8 +1,26 @@
 #include "harness/runner/cell_parts.hpp"
 
 #include <algorithm>
+#include <cmath>
+
+#include "harness/base/bad_input.hpp"
+#include "harness/memory/model_check.hpp"
 
 namespace recrash {
+namespace {
+
+// PyTorch says "Tried to allocate 5.93 GiB. GPU 0 has ...".
+std::optional<int64_t> refused_request(const Verdict& verdict) try {
+  constexpr std::string_view kLead = "Tried to allocate ";
+  const std::size_t lead = verdict.message.find(kLead);
+  if (verdict.outcome != Outcome::out_of_memory || lead == std::string::npos) return std::nullopt;
+  const std::size_t start = lead + kLead.size();
+  return parse_size(verdict.message.substr(start, verdict.message.find("iB", start) + 2 - start));
+} catch (const BadInput&) {
+  return std::nullopt;
+}
+
+}  // namespace
 
 Cell new_cell(const Task& task, const std::string& device, const std::string& gpu, int64_t limit) {
   Cell cell;
@@ -16,7 +34,7 @@ Cell new_cell(const Task& task, const std::string& device, const std::string& gp
   cell.fixture = task.fixture.path;
   cell.fixture_origin = task.fixture.origin;
   cell.provenance = task.provenance;
-  cell.memory.basis = device == "host" ? "modelled" : "measured";
+  cell.memory.basis = memory_basis(device);
   return cell;
 }
 
@@ -52,6 +70,27 @@ void close_cell(Cell& cell, const Execution& execution, std::optional<double> op
   cell.jobs = execution.jobs;
   cell.worker_seconds = execution.worker_seconds;
   cell.worker_peak_rss = execution.worker_peak_rss;
+}
+
+void take_measurements(Cell& cell, const Execution& plain, const MemoryConfiguration& configuration) {
+  cell.memory.request = refused_request(cell.verdict);
+  for (const Measurement& point : plain.measurements) {
+    cell.memory.curve.push_back({point.seconds, point.allocated, point.reserved});
+    cell.memory.driver_reserved = point.driver_reserved;
+  }
+  if (is_users(cell.impl)) {  // it is only sampled, so there is no trace
+    close_cell(cell, plain, plain.op_ended, plain.op_returned);
+    return;
+  }
+  const auto& model = cell.memory.model = check_model(plain.trace, plain.scratch, configuration, cell.memory.curve);
+  if (model && std::abs(model->error_scratch_aside) > ModelCheck::kGoal) {
+    cell.notes.push_back(fmt::format("library scratch aside, the model's peak is out by {:+.1f}%; the goal is {:g}%",
+                                     100 * model->error_scratch_aside, 100 * ModelCheck::kGoal));
+  }
+  cell.trace = std::make_shared<const Trace>(plain.trace);
+  cell.configuration = configuration;
+  add_launches(cell, plain.trace);
+  close_cell(cell, plain, plain.op_ended, plain.op_returned);
 }
 
 }  // namespace recrash

@@ -1,4 +1,4 @@
-// The steps in making a cell that the two devices share.
+// The steps in making a cell that the devices share.
 #pragma once
 
 #include <span>
@@ -15,5 +15,8 @@ void add_launches(Cell& cell, std::span<const Trace::value_type> trace);
 
 // Carries the curve on to when the op ended, and takes the execution's times.
 void close_cell(Cell& cell, const Execution& execution, std::optional<double> op_ended, bool op_returned);
+
+// Closes a cell that has its verdict, with the memory that PyTorch's own allocator reported in a plain execution.
+void take_measurements(Cell& cell, const Execution& plain, const MemoryConfiguration& configuration);
 
 }  // namespace recrash

@@ -1,6 +1,7 @@
 // Makes a task's cells from executions, as each device does it.
 #pragma once
 
+#include "emulators/virtual/protocol.hpp"
 #include "harness/memory/ptxas.hpp"
 #include "harness/model/cell.hpp"
 #include "harness/runner/execution.hpp"
@@ -13,6 +14,12 @@ using Execute = std::function<Execution(const Job&)>;
 
 // One execution, whose trace is modelled for every profile and limit.
 std::vector<Cell> host_cells(const Task& task, const Execute& execute, const PtxasReports& ptxas);
+
+// Runs a job in a fresh worker, on that card.
+using ExecuteOnCard = std::function<Execution(const Job&, const vgpu::VirtualCard&)>;
+
+// A plain execution for each profile and limit, unless an earlier one on a card of the same kind would have fitted.
+std::vector<Cell> virtual_cells(const Task& task, const ExecuteOnCard& execute);
 
 // One guarded execution, a sanitized one if asked, then a plain one for each limit. Profiles lend only their sizes.
 std::vector<Cell> cuda_cells(const Task& task, const Execute& execute, const DeviceOpened& gpu, bool sanitize);

@@ -1,12 +1,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
-#include "harness/base/bad_input.hpp"
-#include "harness/memory/model_check.hpp"
 #include "harness/runner/cell_parts.hpp"
 #include "harness/runner/grade.hpp"
+#include "harness/runner/virtual/card.hpp"
 
 namespace recrash {
 namespace {
@@ -89,38 +87,6 @@ void take_verdict(Cell& cell, const CheckedExecutions& checks, const Execution& 
   }
 }
 
-// PyTorch says "Tried to allocate 5.93 GiB. GPU 0 has ...".
-std::optional<int64_t> refused_request(const Verdict& verdict) try {
-  constexpr std::string_view kLead = "Tried to allocate ";
-  const std::size_t lead = verdict.message.find(kLead);
-  if (verdict.outcome != Outcome::out_of_memory || lead == std::string::npos) return std::nullopt;
-  const std::size_t start = lead + kLead.size();
-  return parse_size(verdict.message.substr(start, verdict.message.find("iB", start) + 2 - start));
-} catch (const BadInput&) {
-  return std::nullopt;
-}
-
-void take_measurements(Cell& cell, const Execution& plain, const MemoryConfiguration& configuration) {
-  cell.memory.request = refused_request(cell.verdict);
-  for (const Measurement& point : plain.measurements) {
-    cell.memory.curve.push_back({point.seconds, point.allocated, point.reserved});
-    cell.memory.driver_reserved = point.driver_reserved;
-  }
-  if (is_users(cell.impl)) {  // it is only sampled, so there is no trace
-    close_cell(cell, plain, plain.op_ended, plain.op_returned);
-    return;
-  }
-  const auto& model = cell.memory.model = check_model(plain.trace, plain.scratch, configuration, cell.memory.curve);
-  if (model && std::abs(model->error_scratch_aside) > ModelCheck::kGoal) {
-    cell.notes.push_back(fmt::format("library scratch aside, the model's peak is out by {:+.1f}%; the goal is {:g}%",
-                                     100 * model->error_scratch_aside, 100 * ModelCheck::kGoal));
-  }
-  cell.trace = std::make_shared<const Trace>(plain.trace);
-  cell.configuration = configuration;
-  add_launches(cell, plain.trace);
-  close_cell(cell, plain, plain.op_ended, plain.op_returned);
-}
-
 // Why a pass would claim more than was checked. A failure stands regardless.
 std::optional<Verdict> check_left_undone(const CheckedExecutions& checks) {
   if (checks.guarded.verdict.outcome == Outcome::skipped) return checks.guarded.verdict;
@@ -137,11 +103,13 @@ std::optional<Verdict> check_left_undone(const CheckedExecutions& checks) {
 }  // namespace
 
 std::vector<Cell> cuda_cells(const Task& task, const Execute& execute, const DeviceOpened& gpu, bool sanitize) {
+  const std::optional<std::string> profile = virtual_profile(gpu);
   std::optional<CheckedExecutions> checks;
   std::vector<Cell> cells;
   for (const int64_t limit : limits_on_gpu(task, gpu.memory)) {
     const MemoryConfiguration configuration{limit, kAssumedContext, task.resident, gpu.threads};
-    Cell& cell = cells.emplace_back(new_cell(task, "cuda", gpu.gpu_name, limit));
+    Cell& cell =
+        cells.emplace_back(new_cell(task, profile ? "virtual" : "cuda", profile.value_or(gpu.gpu_name), limit));
     cell.gpu_memory = gpu.memory;
     cell.checks = sanitize ? "sanitizer" : "guard_pages";
     cell.memory.context = configuration.context;

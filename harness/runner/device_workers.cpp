@@ -9,17 +9,18 @@
 #include "harness/runner/cell_parts.hpp"
 #include "harness/runner/grade.hpp"
 #include "harness/runner/sanitizer/command.hpp"
+#include "harness/runner/virtual/card.hpp"
 #include "ops/catalogue.hpp"
 
 namespace recrash {
 namespace {
 
-// Empty for auto and host.
+// Empty for auto, host and virtual.
 std::optional<int> named_gpu_index(const std::string& device) {
-  if (device == "auto" || device == "host") return std::nullopt;
+  if (device == "auto" || device == "host" || device == "virtual") return std::nullopt;
   if (device == "cuda") return 0;
   if (const auto index = device.starts_with("cuda:") ? whole_number(device.substr(5)) : std::nullopt) return index;
-  throw BadInput("{}", unknown_name("device", device, {"auto", "host", "cuda", "cuda:0"}));
+  throw BadInput("{}", unknown_name("device", device, {"auto", "host", "virtual", "cuda", "cuda:0"}));
 }
 
 }  // namespace
@@ -27,17 +28,22 @@ std::optional<int> named_gpu_index(const std::string& device) {
 void DeviceOptions::check() const {
   if (!(timeout > 0)) throw BadInput("--timeout must be more than 0 seconds");
   named_gpu_index(name);
-  if (name != "host") return;
-  if (require_gpu) throw BadInput("--require-gpu and --device host contradict each other");
-  if (sanitizer) throw BadInput("--sanitizer is for --device cuda; the host checks every access without it");
+  if (name != "host" && name != "virtual") return;
+  if (require_gpu) throw BadInput("--require-gpu and --device {} contradict each other", name);
+  if (sanitizer) {
+    throw BadInput("--sanitizer is for --device cuda; the {} checks every access without it",
+                   name == "host" ? name : "virtual GPU");
+  }
 }
 
 std::set<std::string> parts_for(const std::vector<Task>& tasks, const std::string& device) {
+  const std::string worker = device == "virtual" ? "cuda" : device;
   std::set<std::string> parts;
   for (const Task& task : tasks) {
     if (task.left_out) continue;
+    if (device == "virtual") parts.insert("virtual");
     if (task.python.empty()) {
-      parts.insert({device + "-worker", find_op(task.fixture.op)->family + "-" + device});
+      parts.insert({worker + "-worker", find_op(task.fixture.op)->family + "-" + worker});
     } else {
       parts.insert("python-worker");
     }
@@ -47,11 +53,31 @@ std::set<std::string> parts_for(const std::vector<Task>& tasks, const std::strin
 
 DeviceWorkers::DeviceWorkers(const DeviceOptions& options, const Path& reports)
     : options_(options), ptxas_(installation::ptxas_reports()), workers_(Workers::on_host(options.timeout)) {
-  if (options.name != "host") choose_gpu();
+  if (options.name == "virtual") {
+    on_virtual_ = true;
+    workers_ = Workers::on_virtual_gpu(options.timeout);
+  } else if (options.name != "host") {
+    choose_gpu();
+  }
+  if (gpu_ && virtual_profile(*gpu_)) accept_virtual_gpu();
+  if (gpu_ || on_virtual_) {
+    for (const auto& [name, value] : inherited_variables()) {
+      if (name == "PYTORCH_ALLOC_CONF" || name == "PYTORCH_CUDA_ALLOC_CONF") environment_[name] = value;
+    }
+  }
   if (gpu_ && options.sanitizer) choose_sanitizer(reports);
 }
 
-std::string DeviceWorkers::device() const { return on_cuda_ ? fmt::format("cuda:{}", gpu_index_) : "host"; }
+std::string DeviceWorkers::device() const {
+  if (on_virtual_) return "virtual";
+  return on_cuda_ ? fmt::format("cuda:{}", gpu_index_) : "host";
+}
+
+std::unique_ptr<CardLock> DeviceWorkers::lock_card() const {
+  if (!gpu_ || on_virtual_) return nullptr;
+  return std::make_unique<CardLock>(gpu_->uuid,
+                                    [](const std::string& text) { fmt::print(stderr, "recrash: {}\n", text); });
+}
 
 void DeviceWorkers::choose_gpu() {
   const std::optional<int> named = named_gpu_index(options_.name);
@@ -68,9 +94,17 @@ void DeviceWorkers::choose_gpu() {
   workers_ = Workers::on_gpu(options_.timeout, given, gpu_index_);
   environment_["gpu"] = gpu_->gpu_name;
   environment_["cuda"] = gpu_->cuda_versions;
-  for (const auto& [name, value] : inherited_variables()) {
-    if (name == "PYTORCH_ALLOC_CONF" || name == "PYTORCH_CUDA_ALLOC_CONF") environment_[name] = value;
+}
+
+// The cuda device runs on it just as on a real card, which is what tests that device.
+void DeviceWorkers::accept_virtual_gpu() {
+  if (options_.require_gpu || options_.sanitizer) {
+    no_gpu_ = options_.sanitizer ? "the GPU is virtual, and compute-sanitizer needs a real one" : "the GPU is virtual";
+    gpu_.reset();
+    return;
   }
+  on_virtual_ = true;
+  if (const std::optional<vgpu::VirtualCard> card = inherited_card()) workers_.use_card(*card);
 }
 
 void DeviceWorkers::choose_sanitizer(const Path& reports) {
@@ -85,15 +119,33 @@ void DeviceWorkers::choose_sanitizer(const Path& reports) {
 
 void DeviceWorkers::prepare(const std::vector<Task>& tasks) {
   if (on_cuda_ && !gpu_) return;
-  if (require_parts(parts_for(tasks, on_cuda_ ? "cuda" : "host"))) ptxas_ = PtxasReports(installation::ptxas_reports());
+  const std::string device = on_virtual_ ? "virtual" : on_cuda_ ? "cuda" : "host";
+  if (require_parts(parts_for(tasks, device))) ptxas_ = PtxasReports(installation::ptxas_reports());
 }
 
 void DeviceWorkers::run_ahead(const std::vector<Task>& tasks, int repeats, int jobs) {
   std::vector<Job> all;
   for (const Task& task : tasks) all.insert(all.end(), task.left_out ? 0 : repeats, job_for(task, Job::Mode::guarded));
   jobs = static_cast<int>(std::min<int64_t>(jobs, std::ssize(all)));
-  if (on_cuda_ || jobs < 2) return;
+  if (on_cuda_ || on_virtual_ || jobs < 2) return;
   lookahead_.emplace(workers_, std::move(all), repeats, jobs);
+}
+
+std::vector<Cell> DeviceWorkers::cells_on_device(const Task& task, const Execute& execute) {
+  if (on_cuda_) return gpu_ ? cuda_cells(task, execute, *gpu_, options_.sanitizer) : cells_without_gpu(task, no_gpu_);
+  if (!on_virtual_) return host_cells(task, execute, ptxas_);
+  return virtual_cells(task, [&](const Job& job, const vgpu::VirtualCard& card) {
+    if (job.python.empty() && !std::filesystem::exists(installation::worker("cuda"))) {
+      Execution none;
+      none.verdict = unavailable(kNoCudaBuild);
+      return none;
+    }
+    workers_.use_card(card);
+    // A PyTorch's first use compiles for a minute, which must not count against a short time limit.
+    if (options_.timeout < kDefaultTimeout && !task.left_out && warm_pythons_.insert(job.python).second)
+      workers_.warm_up(job);
+    return execute(job);
+  });
 }
 
 std::vector<Cell> DeviceWorkers::cells_of(const Task& task, const Workers::Tick& tick) {
@@ -115,9 +167,7 @@ std::vector<Cell> DeviceWorkers::cells_of(const Task& task, const Workers::Tick&
     if (execution.bad_fixture) bad_input = execution.bad_fixture;
     return execution;
   };
-  std::vector<Cell> cells = !on_cuda_ ? host_cells(task, execute, ptxas_)
-                            : gpu_    ? cuda_cells(task, execute, *gpu_, options_.sanitizer)
-                                      : cells_without_gpu(task, no_gpu_);
+  std::vector<Cell> cells = cells_on_device(task, execute);
   if (options_.require_gpu) std::ranges::for_each(cells, require_gpu);
   if (!bad_input) return cells;
   errors_.insert(*bad_input);

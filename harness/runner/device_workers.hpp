@@ -1,12 +1,17 @@
-// The device that a command runs its tasks on: the host, or one GPU.
+// The device that a command runs its tasks on: the host, the virtual GPU, or one GPU.
 #pragma once
 
 #include <set>
 
 #include "harness/runner/cells.hpp"
+#include "harness/runner/gpus/card_lock.hpp"
 #include "harness/runner/lookahead.hpp"
 
 namespace recrash {
+
+constexpr const char* kNoCudaBuild =
+    "this build has no cuda worker, which needs nvcc and a CUDA build of PyTorch; in a checkout, set "
+    "RECRASH_FLAVOUR=cuda13";
 
 struct DeviceOptions {
   std::string name = "auto";
@@ -17,7 +22,7 @@ struct DeviceOptions {
   void check() const;
 };
 
-// The parts of recrash that run these tasks on the device host or cuda.
+// The parts of recrash that run these tasks on the device host, virtual or cuda.
 std::set<std::string> parts_for(const std::vector<Task>& tasks, const std::string& device);
 
 class DeviceWorkers {
@@ -43,8 +48,12 @@ class DeviceWorkers {
 
   // As --device would name it.
   [[nodiscard]] std::string device() const;
+  // Whether the tasks have one card that was already there, and so their profiles lend only their sizes. Under
+  // `recrash run` that card is virtual.
   [[nodiscard]] bool on_cuda() const { return on_cuda_; }
   [[nodiscard]] const std::optional<DeviceOpened>& gpu() const { return gpu_; }
+  // Waits until no other replay has the GPU. Null unless there is a real one.
+  [[nodiscard]] std::unique_ptr<CardLock> lock_card() const;
   // The time that its workers have taken, added up.
   [[nodiscard]] double seconds() const { return seconds_; }
   [[nodiscard]] const std::map<std::string, std::string>& environment() const { return environment_; }
@@ -54,12 +63,15 @@ class DeviceWorkers {
  private:
   void choose_gpu();
   void choose_sanitizer(const Path& reports);
+  void accept_virtual_gpu();
+  std::vector<Cell> cells_on_device(const Task& task, const Execute& execute);
 
   DeviceOptions options_;
   PtxasReports ptxas_;
   Workers workers_;
   std::optional<Lookahead> lookahead_;
-  bool on_cuda_ = false;
+  bool on_cuda_ = false, on_virtual_ = false;
+  std::set<std::string> warm_pythons_;  // on the virtual GPU; the empty name is for the cuda worker
   std::size_t gpu_index_ = 0;
   std::optional<DeviceOpened> gpu_;
   std::string no_gpu_;  // why not

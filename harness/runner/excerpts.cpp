@@ -43,12 +43,17 @@ std::string place_in(const std::string& cause) {
 }  // namespace
 
 std::vector<Excerpt> excerpts_for(const Cell& cell) {
-  const Fault fault = cell.verdict.fault.value_or(Fault{});
+  const bool built_in = std::ranges::count(kImplementations, cell.impl) > 0;
   std::vector<Excerpt> excerpts;
-  for (const std::string& source : {fault.source.value_or(""), place_in(fault.cause.value_or(""))}) {
-    if (!excerpts.empty() && excerpts.front().source == source) continue;
-    if (const auto excerpt = excerpt_at(source, !is_users(cell.impl))) excerpts.push_back(*excerpt);
-  }
+  const auto add = [&](const Verdict& verdict) {
+    const Fault fault = verdict.fault.value_or(Fault{});
+    for (const std::string& source : {fault.source.value_or(""), place_in(fault.cause.value_or(""))}) {
+      if (std::ranges::count(excerpts, source, &Excerpt::source) > 0) continue;
+      if (const auto excerpt = excerpt_at(source, built_in)) excerpts.push_back(*excerpt);
+    }
+  };
+  add(cell.verdict);
+  for (const Finding& finding : cell.findings) add(finding.verdict);
   return excerpts;
 }
 

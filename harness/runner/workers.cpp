@@ -11,6 +11,8 @@
 #include "harness/base/text.hpp"
 #include "harness/runner/sanitizer/command.hpp"
 #include "harness/runner/sanitizer/report.hpp"
+#include "harness/runner/virtual/card.hpp"
+#include "harness/runner/virtual/logged_execution.hpp"
 
 namespace recrash {
 namespace {
@@ -37,6 +39,13 @@ Command command_for(const std::string& device, const Job& job, const VariableCha
 
 }  // namespace
 
+std::optional<std::string> GpuSearch::why_no_real_gpu() const {
+  if (gpus.empty()) return why_none;
+  const std::optional<std::string> profile = virtual_profile(gpus.front());
+  if (!profile) return std::nullopt;
+  return fmt::format("no real GPU can be seen, only {}", counted(gpus.size(), "virtual " + *profile + " card"));
+}
+
 GpuSearch find_gpus(const GivenGpus& given) {
   require_parts({"cuda-worker"});
   if (!std::filesystem::exists(installation::worker("cuda"))) return {{}, "this build has no cuda device"};
@@ -50,10 +59,20 @@ GpuSearch find_gpus(const GivenGpus& given) {
 Workers::Workers(std::string device, double timeout, VariableChanges variables)
     : device_(std::move(device)), timeout_(timeout), variables_(std::move(variables)) {}
 
-Workers Workers::on_host(double timeout) { return {"host", timeout, {}}; }
+Workers Workers::on_host(double timeout) { return {"host", timeout, off_card()}; }
 
 Workers Workers::on_gpu(double timeout, const GivenGpus& given, std::size_t index) {
   return {"cuda", timeout, given.only(index)};
+}
+
+Workers Workers::on_virtual_gpu(double timeout) { return {"cuda", timeout, {{"CUDA_VISIBLE_DEVICES", std::nullopt}}}; }
+
+// Whatever goes wrong here goes wrong again in the execution, which reports it.
+void Workers::warm_up(const Job& job) const {
+  const Command command = job.python.empty()
+                              ? command_for(device_, {Job::Mode::probe}, variables_)
+                              : Command{{job.python, "-c", "import torch; torch.cuda.init()"}, variables_};
+  execute_on_card(command, card_.value(), job, {kDefaultTimeout, spare_memory()}, [](double) {});
 }
 
 void Workers::use_sanitizer(const Path& program, const Path& folder) {
@@ -70,8 +89,9 @@ Execution Workers::execute(const Job& job, const std::string& name, const Tick& 
 }
 
 Execution Workers::execute_beside_others(const Job& job, int jobs, int64_t spare_bytes) const {
+  Command command = command_for(device_, job, variables_);
   // A thread that spins while it waits takes its time from the other workers.
-  const Command command = command_for(device_, job, {{"OMP_WAIT_POLICY", "passive"}});
+  command.variables["OMP_WAIT_POLICY"] = "passive";
   const ProcessLimits limits{timeout_, spare_bytes / jobs};
   return read_execution(run_process(command, limits, [](double) {}), limits, job.python.empty());
 }
@@ -79,6 +99,7 @@ Execution Workers::execute_beside_others(const Job& job, int jobs, int64_t spare
 Execution Workers::execute_once(const Job& job, const std::string& name, const Tick& tick) {
   Command command = command_for(device_, job, variables_);
   ProcessLimits limits{timeout_, spare_memory()};
+  if (card_) return execute_on_card(command, *card_, job, limits, tick);
   Process::Descriptors more;
   if (warm_ && device_ == "host" && !job.python.empty()) {
     if (!warm_python_) warm_python_ = std::make_shared<WarmPython>(job.python);

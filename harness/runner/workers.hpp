@@ -1,8 +1,9 @@
-// Starts workers on the host, or on the one GPU that a replay uses.
+// Starts workers on the host, on a virtual card, or on the one GPU that a replay uses.
 #pragma once
 
 #include <memory>
 
+#include "emulators/virtual/protocol.hpp"
 #include "harness/runner/execution.hpp"
 #include "harness/runner/gpus/given.hpp"
 #include "harness/runner/warm_python.hpp"
@@ -14,6 +15,9 @@ constexpr double kDefaultTimeout = 900;
 struct GpuSearch {
   std::vector<DeviceOpened> gpus;  // in CUDA's order
   std::string why_none;
+
+  // Nothing if there is one.
+  [[nodiscard]] std::optional<std::string> why_no_real_gpu() const;
 };
 
 // Asks a worker, since the parent never initialises CUDA.
@@ -25,6 +29,14 @@ class Workers {
 
   static Workers on_host(double timeout);
   static Workers on_gpu(double timeout, const GivenGpus& given, std::size_t index);
+  // Each execution needs use_card first.
+  static Workers on_virtual_gpu(double timeout);
+
+  // Has ATen's ops compiled for the virtual GPU and the job's PyTorch, if they are not yet.
+  void warm_up(const Job& job) const;
+
+  // From now on each worker has such a card to itself. What the card finds becomes the worker's verdict.
+  void use_card(const vgpu::VirtualCard& card) { card_ = card; }
 
   // Sanitized jobs then run under this program, and leave its reports in `folder`.
   void use_sanitizer(const Path& program, const Path& folder);
@@ -49,6 +61,7 @@ class Workers {
   std::string device_;
   double timeout_;
   VariableChanges variables_;
+  std::optional<vgpu::VirtualCard> card_;
   Path sanitizer_, reports_;
   int reports_made_ = 0;
   bool warm_ = false;

@@ -110,12 +110,6 @@ Printed compile(const Words& words, const std::string& ccache, const Path& hits,
 
 }  // namespace
 
-std::string digest_of(const Words& words) {
-  std::string all;
-  for (const std::string& word : words) all.append(word).push_back('\0');
-  return fmt::format("{:016x}", std::hash<std::string>()(all));
-}
-
 Unit build_unit(const Toolchain& tools, const BuildRequest& request, const Path& source) {
   const std::string stem = request.folder() / "cache" / (as_file_name(source.filename()) + "-" + digest_of({source}));
   Unit unit{.object = stem + ".o"};

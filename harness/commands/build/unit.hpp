@@ -16,8 +16,6 @@ struct Unit {
   std::optional<std::string> errors = {};
 };
 
-std::string digest_of(const Words& words);
-
 // Safe to call from several threads, for different sources.
 Unit build_unit(const Toolchain& tools, const BuildRequest& request, const Path& source);
 

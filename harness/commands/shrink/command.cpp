@@ -7,7 +7,6 @@
 #include "harness/commands/shrink/nearest.hpp"
 #include "harness/commands/values.hpp"
 #include "harness/fixture/check_call.hpp"
-#include "harness/runner/gpus/card_lock.hpp"
 
 namespace recrash {
 namespace {
@@ -38,8 +37,6 @@ class Trials {
  public:
   Trials(const ShrinkOptions& options, Task task)
       : options_(options), task_(std::move(task)), device_(options.device, scratch_.path()) {
-    if (const auto& gpu = device_.gpu())
-      lock_.emplace(gpu->uuid, [](const std::string& text) { fmt::print(stderr, "recrash: {}\n", text); });
     device_.prepare({task_});
     start_ = std::chrono::steady_clock::now();
     const std::vector<Cell> cells = device_.cells_of(task_, [](double) {});
@@ -77,7 +74,7 @@ class Trials {
   Task task_;
   ScratchFolder scratch_;
   DeviceWorkers device_;
-  std::optional<CardLock> lock_;
+  std::unique_ptr<CardLock> lock_ = device_.lock_card();
   std::chrono::steady_clock::time_point start_;
   Cell first_;
   int count_ = 1;

@@ -126,10 +126,11 @@ def _measured(available: int) -> Iterator[None]:
             sample()
 
     events.send("loading")
-    events.send(
-        "note",
-        text="a user's op has no guard pages on a GPU, so only --sanitizer sees a stray access that does not fault",
-    )
+    if not torch.cuda.get_device_name().startswith("recrash virtual"):
+        events.send(
+            "note",
+            text="a user's op has no guard pages on a GPU, so only --sanitizer sees a stray access that does not fault",
+        )
     sample()
     if earlier > max(available, 0):
         raise RuntimeError(f"CUDA out of memory: importing the module took {earlier} bytes, of {max(available, 0)}")

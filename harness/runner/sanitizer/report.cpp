@@ -46,16 +46,10 @@ std::optional<Fault::Place> place_in(Node node) {
 
 // Spelled as the host device spells it, so that the two can be compared.
 std::optional<std::string> source_in(Node where) {
-  std::string path = Path(text_in(where, "path")).lexically_normal().string();
+  const std::string path = text_in(where, "path");
   const auto line = number_in(where, "line");
   if (path.empty() || !line) return std::nullopt;
-  const std::string own = (installation::built_from() / "").string();
-  if (const std::size_t package = path.rfind("mmcv/ops/csrc/"); package != std::string::npos) {
-    path.erase(0, package);
-  } else if (path.starts_with(own)) {
-    path.erase(0, own.size());
-  }
-  return fmt::format("{}:{}", path, *line);
+  return fmt::format("{}:{}", installation::label_of(path), *line);
 }
 
 // `where` may be a function that the kernel called. The worker knows the kernel, unless it is one of LibTorch's.

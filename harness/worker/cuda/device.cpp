@@ -43,7 +43,10 @@ class CudaDevice : public Device {
   [[nodiscard]] c10::Device torch_device() const override { return {c10::kCUDA, 0}; }
   void start_recording() override {}
   void stop_recording() override {}
-  void name_buffer(const void* /*data*/, const std::string& /*name*/) override {}
+
+  void name_buffer(const void* data, const std::string& name) override {
+    report(BufferNamed{reinterpret_cast<std::uintptr_t>(data), name});
+  }
 
   void run(const std::function<void()>& op) override {
     op();
@@ -86,7 +89,10 @@ class GuardedDevice final : public CudaDevice {
                   [this](void* data) { pages_.release(data); });
   }
 
-  void name_buffer(const void* data, const std::string& name) override { pages_.name(data, name); }
+  void name_buffer(const void* data, const std::string& name) override {
+    CudaDevice::name_buffer(data, name);
+    pages_.name(data, name);
+  }
 
  private:
   void wait(const std::optional<std::string>& kernel) const override {
@@ -104,10 +110,6 @@ class GuardedDevice final : public CudaDevice {
 class SanitizedDevice final : public CudaDevice {
  public:
   SanitizedDevice() { start_checked(allocate_poisoned, release); }
-
-  void name_buffer(const void* data, const std::string& name) override {
-    report(BufferNamed{reinterpret_cast<std::uintptr_t>(data), name});
-  }
 
  private:
   // The parent finds the allocation nearest to a stray access from these ids.

@@ -101,7 +101,8 @@ void Listener::take(const StrayAccess& event) {
 
 void Listener::take(const Raised& event) {
   if (event.wants_gpu && !failure_)
-    report(Note{"on the host the op is given CPU tensors; one that has only CUDA kernels needs --device cuda"});
+    report(
+        Note{"on the host the op is given CPU tensors; one that has only CUDA kernels needs --device cuda or virtual"});
   fail(verdict_for(event));
 }
 

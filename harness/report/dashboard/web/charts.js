@@ -132,7 +132,7 @@ function drawMemory(container, cell, series, scaleToLimit, inEvents) {
     const memory = inEvents ? byEvents(one.cell.memory) : one.cell.memory;
     return tracesOf(one, memory, unit, -(index + 1) * row).map((trace) => ({...trace, zorder: -index}));
   });
-  const seconds = cell.device === "host" ? "seconds on the host, with checks" : "seconds";
+  const seconds = {modelled: "seconds on the host, with checks", simulated: "seconds on the virtual GPU", measured: "seconds"}[basisOf(cell)];
   return drawChart(container, traces, {
     xaxis: axis(inEvents ? "events: the points of each curve, in order" : seconds),
     yaxis: axis(`${unit.name}, ${bases}`, {range: [-(series.length + 0.7) * row, (1.12 * top) / unit.bytes]}),

@@ -2,13 +2,9 @@
 
 const percent = (share) => `${share >= 0 ? "+" : ""}${(100 * share).toFixed(1)}%`;
 
-function accessFacts(cell) {
-  const fault = cell.fault ?? {};
-  const known = (value) => value !== null && value !== undefined;
+function executionFacts(cell) {
   return [
-    ["Thread", fault.thread && fault.block && `(${fault.thread}) of block (${fault.block})`],
-    ["Buffer", known(fault.buffer_bytes) ? `${fault.buffer ?? "unnamed"}; ${size(fault.buffer_bytes)}` : fault.buffer],
-    ["Offset", known(fault.byte_offset) && `${fault.access ?? "access"} at byte ${fault.byte_offset.toLocaleString("en")}`],
+    ...accessFacts(cell.findings.length > 0 ? null : cell.fault),
     ["Repeats", Object.entries(cell.repeats ?? {}).map(([outcome, count]) => `${count} ${outcome}`).join(", ")],
     ...cell.notes.map((note) => ["Note", note]),
   ];
@@ -70,7 +66,7 @@ function showMemory(container, cell) {
 }
 
 function plainOutcomeOf(cell) {
-  const unjudged = cell.outcome === "ok" && cell.impl.startsWith("py:"); // its values may have had no reference
+  const unjudged = cell.outcome === "ok" && isUsers(cell); // its values may have had no reference
   const expected = cell.status === "pass" && cell.outcome !== "ok" ? " That is what this cell expects." : "";
   return (unjudged ? "It ran to its end, and no check found a fault." : PLAIN_OUTCOMES[cell.outcome]) + expected;
 }
@@ -90,10 +86,10 @@ function showDetail(cell) {
     facts([
       ...changeFacts(cell),
       ...faultFacts(cell),
-      ...accessFacts(cell),
+      ...executionFacts(cell),
       [other?.side === "fix" ? "The fix" : "The original", other && element("a", {href: linkTo(other)}, `${other.reading}: ${outcomeOf(other)}`)],
     ]),
-    excerptsOf(cell),
+    evidenceOf(cell),
     cell.command && commandBar(cell.command),
   );
   dialog.replaceChildren(body);

@@ -7,7 +7,20 @@ function whereOf(fault) {
 
 const changeFacts = (cell) => cell.changes.map((change) => [change.regression ? "Regression" : "Change", `${change.kind}: ${change.text}`]);
 
+const callFact = ({call_site: lines}) => ["Called at", lines.length > 0 && asCode(lines.join(", from "))];
+
+function accessFacts(fault) {
+  if (!fault) return [];
+  const known = (value) => value !== null && value !== undefined;
+  return [
+    ["Thread", fault.thread && fault.block && `(${fault.thread}) of block (${fault.block})`],
+    ["Buffer", known(fault.buffer_bytes) ? `${fault.buffer ?? "unnamed"}; ${size(fault.buffer_bytes)}` : fault.buffer],
+    ["Offset", known(fault.byte_offset) && `${fault.access ?? "access"} at byte ${fault.byte_offset.toLocaleString("en")}`],
+  ];
+}
+
 function faultFacts(cell) {
+  if (cell.findings.length > 0) return [["Failed because", cell.failure], ["Since", failingSince(cell)]];
   const inputs = Object.entries(cell.inputs).map(([name, tensor]) => element("span", {className: "input"}, `${name} `, asCode(tensor)));
   return [
     ["What", cell.outcome !== "ok" && cell.message],
@@ -16,7 +29,7 @@ function faultFacts(cell) {
     ["Failed because", kindOf(cell) === "fail" && cell.failure],
     ["Since", failingSince(cell)],
     ["Inputs", inputs.length > 0 && element("span", {}, inputs.flatMap((input) => [input, " "]))],
-    ["Called at", cell.call_site.length > 0 && asCode(cell.call_site.join(", from "))],
+    callFact(cell),
   ];
 }
 
@@ -30,7 +43,22 @@ function excerptOf({source, first_line: first, lines}) {
   return element("figure", {className: "excerpt"}, element("figcaption", {className: "quiet"}, source), element("pre", {}, drawn));
 }
 
-const excerptsOf = (cell) => cell.excerpts.length > 0 && element("div", {className: "excerpts"}, cell.excerpts.map(excerptOf));
+const excerptsOf = (excerpts) => excerpts.length > 0 && element("div", {className: "excerpts"}, excerpts.map(excerptOf));
+
+function findingOf(cell, finding) {
+  const {fault, message, outcome, test} = finding;
+  const title = `Finding ${cell.findings.indexOf(finding) + 1} of ${cell.findings.length}: ${outcome.replaceAll("_", " ")}`;
+  const said = [["What", message], ["Where", whereOf(fault)], ["Why", fault?.cause], ...accessFacts(fault), callFact(finding), ["Test", asCode(test)]];
+  const excerpts = cell.excerpts.filter(({source}) => source === fault?.source || fault?.cause?.includes(source));
+  return element("div", {className: "finding"}, element("h3", {}, title), facts(said), excerptsOf(excerpts));
+}
+
+/** The lines around a cell's fault; or each of a command's findings, with its own. */
+function evidenceOf(cell) {
+  if (cell.findings.length === 0) return excerptsOf(cell.excerpts);
+  const list = element("div");
+  return [list, paged(list, cell.findings, 20, (finding) => findingOf(cell, finding))];
+}
 
 /** A regression comes before the cell's own result, which may well be a pass. */
 function headlineOf(cell) {
@@ -42,6 +70,7 @@ const CHECKS = {
   every_access: "Every access of its kernels was checked.",
   guard_pages: "Only guard pages watched it, so a stray access that lands in another tensor can go unseen.",
   sanitizer: "Guard pages and compute-sanitizer watched it.",
+  sync: "Barriers and masks were checked, but not the bounds of each buffer.",
 };
 
 /** A run from before `checks` is held to the least that it can have had. */

@@ -7,6 +7,7 @@ const columnOf = (cell) => JSON.stringify([cell.device, cell.gpu, cell.memory_li
 function matches(cell, words, status) {
   if (status === "changed" ? !hasChanged(cell) : status && cell.status !== status) return false;
   cell.searched ??= [nameOf(cell), cell.device, placeOf(cell), basisOf(cell), cell.reading, cell.outcome, outcomeOf(cell), cell.message, ...cell.kernels]
+    .concat(cell.findings.flatMap((finding) => [finding.message, finding.test]))
     .join(" ")
     .toLowerCase();
   return words.every((word) => cell.searched.includes(word));
@@ -47,7 +48,7 @@ const OTHERS = new Map(
 );
 
 function columnHeading(cell) {
-  return element("th", {scope: "col"}, cell.gpu, element("br"), size(cell.memory_limit), element("br"), badge(basisOf(cell)));
+  return element("th", {scope: "col"}, gpuOf(cell), element("br"), size(cell.memory_limit), element("br"), badge(basisOf(cell)));
 }
 
 function showMatrix() {

@@ -12,7 +12,7 @@ function findingCard(cells) {
   const heading = element("p", {}, headlineOf(cell), " ", element("a", {href: linkTo(cell)}, nameOf(cell)), places);
   const isNews = cell.outcome !== "ok" || cell.status === "fail";
   const said = facts([...changeFacts(cell), ...(isNews ? faultFacts(cell) : [])]);
-  return element("div", {className: isBad(cell) ? "card fail" : "card"}, heading, said, excerptsOf(cell));
+  return element("div", {className: isBad(cell) ? "card fail" : "card"}, heading, said, evidenceOf(cell));
 }
 
 function findingsOf(cells) {
@@ -43,7 +43,7 @@ function sideOf(cell, title) {
 
 function codeOf(cell) {
   if (!cell) return "";
-  if (cell.impl.startsWith("py:")) return "your code";
+  if (isUsers(cell)) return "your code";
   if (!cell.provenance) return "";
   return cell.provenance.includes("reconstruction") ? "a reconstruction" : "upstream's code";
 }

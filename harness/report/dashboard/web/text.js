@@ -64,8 +64,16 @@ function outcomeOf(cell) {
 }
 
 const nameOf = (cell) => `${cell.case}/${cell.scenario} ${cell.impl}`;
-const placeOf = (cell) => (cell.gpu_memory === cell.memory_limit ? cell.gpu : `${cell.gpu} at ${size(cell.memory_limit)}`);
-const basisOf = (cell) => ((cell.memory.basis || (cell.device === "cuda" ? "measured" : "")) === "measured" ? "measured" : "modelled");
+const isCommand = (cell) => cell.impl === "command";
+const isUsers = (cell) => cell.impl.startsWith("py:") || isCommand(cell);
+const gpuOf = (cell) => (cell.device === "virtual" ? `virtual ${cell.gpu}` : cell.gpu);
+const placeOf = (cell) => gpuOf(cell) + (cell.gpu_memory === cell.memory_limit ? "" : ` at ${size(cell.memory_limit)}`);
+
+function basisOf(cell) {
+  const basis = cell.memory.basis || {cuda: "measured", virtual: "simulated"}[cell.device];
+  return ["measured", "simulated"].includes(basis) ? basis : "modelled";
+}
+
 const labelOf = (run) => run.label || "unnamed";
 
 const badge = (basis) => element("span", {className: `basis ${basis}`}, basis);

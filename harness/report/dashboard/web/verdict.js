@@ -9,6 +9,7 @@ function verdict() {
   const earlier = count((cell) => cell.run !== NEWEST);
   const skipped = (skips > 0 ? `; ${skips} skipped` : "") + (earlier > 0 ? `; ${earlier} from earlier runs` : "");
   const failing = CASES.filter((entry) => isBad(entry.lead));
+  if (CELLS.length === 1 && CELLS[0].findings.length > 0) return ["fail", `${counted(CELLS[0].findings.length, "finding")} on the virtual GPU`];
   if (failing.length > 0) {
     const which = failing.length === 1 ? failing[0].lead.case : `${failing.length} of ${counted(CASES.length, "case")}`;
     return ["fail", `${which} failed, in ${count(isBad)} of ${counted(CELLS.length, "cell")}${skipped}`];
@@ -24,6 +25,7 @@ function verdict() {
 function notices() {
   const ran = CELLS.filter((cell) => cell.outcome !== "skipped");
   const onHost = ran.filter((cell) => basisOf(cell) === "modelled");
+  const has = (basis) => ran.some((cell) => basisOf(cell) === basis);
   const guarded = [...new Set(onHost.filter((cell) => checksOf(cell) === "guard_pages").map((cell) => cell.impl))];
   const others = onHost.some((cell) => checksOf(cell) === "every_access") ? " The others had every access checked." : "";
   const checks = guarded.length === 0 ? " with every access checked." : `. Only guard pages watched ${guarded.slice(0, 5).join(", ")}${guarded.length > 5 ? " and more" : ""}.${others}`;
@@ -31,7 +33,8 @@ function notices() {
   const shard = DATA.runs[NEWEST].shard;
   return [
     onHost.length > 0 && [badge("modelled"), ` Kernels ran on a CPU${checks} Memory comes from a model of each GPU.`],
-    onHost.length < ran.length && [badge("measured"), " Kernels ran on a GPU, and memory was measured there."],
+    has("simulated") && [badge("simulated"), " Kernels ran on the virtual GPU, and ATen's own ops on a CPU. Memory is that of PyTorch's allocator on a virtual card."],
+    has("measured") && [badge("measured"), " Kernels ran on a GPU, and memory was measured there."],
     CELLS.some((cell) => cell.memory.lower_bound) && "A peak marked + is a lower bound, since the op did not finish.",
     CELLS.some((cell) => cell.sampled) && "Of a sampled result only some values were compared. --full compares all.",
     shard && `This is only shard ${shard.join(" of ")}.`,

@@ -1,0 +1,88 @@
+#include "harness/runner/virtual/logged_execution.hpp"
+
+#include <fcntl.h>
+#include <fmt/ranges.h>
+#include <unistd.h>
+
+#include "harness/base/installation.hpp"
+#include "harness/base/text.hpp"
+#include "harness/runner/virtual/card.hpp"
+
+namespace recrash {
+namespace {
+
+// `place` is file:line, and any punctuation after it.
+std::string labelled(std::string_view place) {
+  const std::size_t colon = std::min(place.find(':', place.rfind('/') + 1), place.size());
+  return installation::label_of(place.substr(0, colon)).append(place.substr(colon));
+}
+
+std::string with_places_labelled(const std::string& text) {
+  std::vector<std::string> words;
+  for (const std::string_view word : split(text, ' '))
+    words.push_back(word.starts_with('/') ? labelled(word) : std::string(word));
+  return fmt::to_string(fmt::join(words, " "));
+}
+
+Verdict verdict_of(const vgpu::LoggedFinding& finding, const Execution& execution, bool built_in) {
+  Verdict verdict = finding.verdict;
+  if (!verdict.fault) return verdict;
+  Fault& fault = *verdict.fault;
+  if (const auto named = execution.buffer_names.find(finding.buffer_address); named != execution.buffer_names.end())
+    fault.buffer = named->second;
+  if (fault.kernel) fault.kernel = fault.kernel->substr(0, fault.kernel->find('<'));
+  if (built_in) {
+    if (fault.source) fault.source = labelled(*fault.source);
+    if (fault.cause) fault.cause = with_places_labelled(*fault.cause);
+  } else if (!fault.source && !finding.call_site.empty()) {
+    fault.source = finding.call_site.front();
+  }
+  return verdict;
+}
+
+// A `recrash run` around this replay learns that its GPU was used. The findings stay here, to be graded.
+void pass_on_use(const std::vector<LogRecord>& records, const std::string& outer_log) {
+  std::string lines;
+  for (const LogRecord& record : records) {
+    if (std::holds_alternative<vgpu::LoggedMemory>(record.what) ||
+        std::holds_alternative<vgpu::LoggedLaunch>(record.what))
+      lines += record.line + "\n";
+  }
+  const Descriptor log(open(outer_log.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC), outer_log.c_str());
+  if (write(log.number(), lines.data(), lines.size()) < 0) std::perror(outer_log.c_str());
+}
+
+}  // namespace
+
+void take_log(Execution& execution, const std::vector<LogRecord>& records, bool built_in) {
+  bool decided = false;
+  for (const LogRecord& record : records) {
+    std::optional<Verdict> verdict;
+    if (const auto* const finding = std::get_if<vgpu::LoggedFinding>(&record.what))
+      verdict = verdict_of(*finding, execution, built_in);
+    if (const auto* const refusal = std::get_if<vgpu::LoggedRefusal>(&record.what))
+      verdict = not_checked("the virtual GPU cannot run this: " + refusal->message);
+    if (!verdict) continue;
+    if (std::exchange(decided, true)) {
+      execution.notes.push_back("later, " + verdict->message);
+    } else {
+      execution.verdict = *verdict;
+    }
+  }
+}
+
+Execution execute_on_card(Command worker, vgpu::VirtualCard card, const Job& job, const ProcessLimits& limits,
+                          const std::function<void(double)>& tick) {
+  const ScratchFolder scratch;
+  std::vector<LogRecord> records;
+  VirtualLog log(scratch.path(), [&](const LogRecord& record) { records.push_back(record); });
+  const std::string outer_log = std::exchange(card.log, log.file());
+  worker.variables.merge(on_card(card, scratch));
+  Execution execution = read_execution(run_process(worker, limits, tick), limits, job.python.empty());
+  log.finish();
+  take_log(execution, records, job.python.empty());
+  if (!outer_log.empty()) pass_on_use(records, outer_log);
+  return execution;
+}
+
+}  // namespace recrash

@@ -1,0 +1,15 @@
+// An execution on a virtual card, whose log says more than the worker can.
+#pragma once
+
+#include "harness/runner/execution.hpp"
+#include "harness/runner/virtual/log.hpp"
+
+namespace recrash {
+
+Execution execute_on_card(Command worker, vgpu::VirtualCard card, const Job& job, const ProcessLimits& limits,
+                          const std::function<void(double)>& tick);
+
+// The first finding or refusal becomes the verdict: what the worker met after it, or failed to, is only its effect.
+void take_log(Execution& execution, const std::vector<LogRecord>& records, bool built_in);
+
+}  // namespace recrash
