@@ -1,5 +1,9 @@
 // Runs ATen's CUDA ops on the CPU, for the virtual GPU. This is the library's only translation unit. It is compiled on
 // first use against the user's own PyTorch, and loaded by the runtime.
+
+// Without this, ATen's headers declare every op, which doubles the time to compile.
+#define AT_PER_OPERATOR_HEADERS
+
 #include <ATen/Context.h>
 
 #include "emulators/virtual/aten/allocator_trace.hpp"
@@ -23,7 +27,7 @@ void decline(const c10::OperatorHandle& op, IValues* stack) {
 }
 
 void refuse(const c10::OperatorHandle& op, IValues* /*stack*/) {
-  refuse_op(c10::toString(op.operator_name()), "Use an unfused or unquantized form of it, or a real GPU.");
+  refuse_op(c10::toString(op.operator_name()), "Use a dense, unfused and unquantized form of it, or a real GPU.");
 }
 
 void replace_kernel(const c10::OperatorName& op, DispatchKey key, KernelFunction kernel) {
@@ -60,7 +64,12 @@ void install() {
   c10::Dispatcher& dispatcher = c10::Dispatcher::singleton();
   for (const c10::OperatorName& name : dispatcher.getAllOpNames()) {
     if (!name.name.starts_with("aten::")) continue;
-    if (const auto op = dispatcher.findSchema(name)) reroute(*op, DispatchKey::CUDA, dense_route(*op));
+    const std::optional<c10::OperatorHandle> op = dispatcher.findSchema(name);
+    if (!op) continue;
+    reroute(*op, DispatchKey::CUDA, dense_route(*op));
+    for (const DispatchKey key : {DispatchKey::SparseCUDA, DispatchKey::SparseCsrCUDA, DispatchKey::NestedTensorCUDA}) {
+      reroute(*op, key, layout_route(*op, key));
+    }
   }
   // Recurrent layers then run cell by cell, whatever torch.backends.cudnn says.
   for (const char* question : {"aten::cudnn_is_acceptable", "aten::_use_cudnn_rnn_flatten_weight"}) {

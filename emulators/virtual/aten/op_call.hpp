@@ -14,6 +14,9 @@ using at::Tensor;
 using c10::IValue;
 using IValues = torch::jit::Stack;
 
+constexpr c10::DispatchKeySet kLayoutKeys{c10::DispatchKey::Sparse, c10::DispatchKey::SparseCsr,
+                                          c10::DispatchKey::NestedTensor};
+
 inline bool is_among(std::string_view name, std::initializer_list<std::string_view> names) {
   return std::ranges::find(names, name) != names.end();
 }
@@ -61,8 +64,12 @@ struct OpCall {
 
   // Runs the op's own CPU kernel, and returns its results.
   IValues run_cpu_kernel() const {
+    c10::DispatchKeySet keys(c10::DispatchKey::CPU);
+    for (const IValue& argument : arguments) {
+      for_each_tensor(argument, [&](const Tensor& tensor) { keys = keys | (tensor.key_set() & kLayoutKeys); });
+    }
     IValues stack = arguments;
-    op.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), &stack);
+    op.redispatchBoxed(keys, &stack);
     return stack;
   }
 };

@@ -41,4 +41,27 @@ inline OpRoute dense_route(const c10::OperatorHandle& op) {
   return op.hasKernelForDispatchKey(DispatchKey::CompositeExplicitAutograd) ? OpRoute::kComposite : OpRoute::kRefused;
 }
 
+// Most sparse and nested ops only call dense ones. The rest run on copies of their tensors.
+inline bool launches_for_layout(std::string_view name, c10::DispatchKey key) {
+  if (key == c10::DispatchKey::NestedTensorCUDA) {
+    return name.starts_with("_scaled_dot_product") ||
+           is_among(name, {"bmm", "to_padded_tensor", "_native_multi_head_attention", "_transform_bias_rescale_qkv",
+                           "_nested_tensor_softmax_with_shape"});
+  }
+  return name.starts_with("_to_sparse") || name.starts_with("_sparse_softmax") ||
+         name.starts_with("_sparse_log_softmax") ||
+         is_among(name,
+                  {"add", "mul", "addmm", "addmv", "bmm", "baddbmm", "hspmm", "sspaddmm", "index_select", "sparse_mask",
+                   "sparse_sampled_addmm", "triangular_solve", "_coalesce", "_sparse_csr_prod", "_sparse_csr_sum",
+                   "_sparse_mask_projection", "_sparse_sparse_matmul", "_sparse_sum_backward", "_spsolve"});
+}
+
+// `key` is SparseCUDA, SparseCsrCUDA or NestedTensorCUDA.
+inline OpRoute layout_route(const c10::OperatorHandle& op, c10::DispatchKey key) {
+  if (!op.hasKernelForDispatchKey(key) || !launches_for_layout(base_name(op), key)) return OpRoute::kUntouched;
+  const auto cpu_key =
+      c10::toRuntimePerBackendFunctionalityKey(c10::toFunctionalityKey(key), c10::BackendComponent::CPUBit);
+  return op.hasKernelForDispatchKey(cpu_key) ? OpRoute::kHost : OpRoute::kRefused;
+}
+
 }  // namespace recrash::vgpu

@@ -8,10 +8,10 @@
 namespace recrash::vgpu {
 namespace {
 
-class BrainFloat {
+class BlasBfloat16 {
  public:
-  BrainFloat() = default;
-  explicit BrainFloat(float value) {
+  BlasBfloat16() = default;
+  explicit BlasBfloat16(float value) {
     const auto bits = std::bit_cast<std::uint32_t>(value);
     bits_ = std::isnan(value) ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;  // Ties go to even.
   }
@@ -25,7 +25,7 @@ template <class Visitor>
 auto with_elements(void* address, BlasType type, Visitor visit) {
   if (type == BlasType::kDouble) return visit(static_cast<double*>(address));
   if (type == BlasType::kHalf) return visit(static_cast<_Float16*>(address));
-  if (type == BlasType::kBfloat16) return visit(static_cast<BrainFloat*>(address));
+  if (type == BlasType::kBfloat16) return visit(static_cast<BlasBfloat16*>(address));
   return visit(static_cast<float*>(address));
 }
 
