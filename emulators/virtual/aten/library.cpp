@@ -10,6 +10,11 @@
 #include "emulators/virtual/aten/host_kernel.hpp"
 #include "emulators/virtual/aten/routes.hpp"
 
+// Its header would bring in all of TorchScript.
+namespace torch::jit {
+TORCH_API void overrideCanFuseOnGPU(bool value);
+}
+
 namespace recrash::vgpu {
 namespace {
 
@@ -75,6 +80,7 @@ void install() {
   for (const char* question : {"aten::cudnn_is_acceptable", "aten::_use_cudnn_rnn_flatten_weight"}) {
     reroute(dispatcher.findSchemaOrThrow(question, ""), DispatchKey::CompositeImplicitAutograd, OpRoute::kDeclined);
   }
+  torch::jit::overrideCanFuseOnGPU(false);  // The fuser compiles its kernels to machine code, with no PTX.
   c10::SetCPUAllocator(new ResultAllocator);
 }
 

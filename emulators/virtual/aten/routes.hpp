@@ -24,7 +24,8 @@ inline bool launches_nothing(std::string_view name) {
 // These have no CUDA kernel in the dispatcher, yet launch one.
 inline bool bypasses_dispatcher(const c10::OperatorName& op) {
   const std::string overload = c10::toString(op);
-  return is_among(overload, {"aten::copy_", "aten::conj_physical_", "aten::mode.values", "aten::kaiser_window.beta"});
+  return is_among(overload, {"aten::copy_", "aten::conj_physical_", "aten::mode.values", "aten::kaiser_window",
+                             "aten::kaiser_window.periodic", "aten::kaiser_window.beta"});
 }
 
 inline OpRoute dense_route(const c10::OperatorHandle& op) {
@@ -46,7 +47,8 @@ inline bool launches_for_layout(std::string_view name, c10::DispatchKey key) {
   if (key == c10::DispatchKey::NestedTensorCUDA) {
     return name.starts_with("_scaled_dot_product") ||
            is_among(name, {"bmm", "to_padded_tensor", "_native_multi_head_attention", "_transform_bias_rescale_qkv",
-                           "_nested_tensor_softmax_with_shape"});
+                           "_nested_tensor_softmax_with_shape", "_transformer_encoder_layer_fwd", "native_layer_norm",
+                           "native_layer_norm_backward"});
   }
   return name.starts_with("_to_sparse") || name.starts_with("_sparse_softmax") ||
          name.starts_with("_sparse_log_softmax") ||

@@ -22,6 +22,7 @@ inline at::MemoryFormat cudnn_format(const Tensor& input, const Tensor& weight) 
 inline IValues convolution(const OpCall& call) {
   const std::string_view name = base_name(call.op);
   const Tensor input = call.tensor("self"), weight = call.tensor("weight");
+  TORCH_CHECK(input.is_floating_point(), name, " is not implemented for '", input.scalar_type(), "' on CUDA");
   const bool depthwise = !call.has("groups"), transposed = call.has("output_padding");
   const std::vector<int64_t> output_padding =
       transposed ? call["output_padding"].toIntVector() : std::vector<int64_t>(input.dim() - 2);
