@@ -56,10 +56,12 @@ class HostViews {
       return;
     }
     const bool moved = view.storage().data() != recrash_host_view(tensor.storage().data());
+    const bool reshaped = view.sizes() != tensor.sizes() || view.strides() != tensor.strides();
+    // Other threads may be reading the shape, so an ordinary write leaves it alone.
+    if (!moved && !reshaped && !view.has_names() && view.is_conj() == tensor.is_conj()) return;
     if (moved) tensor.resize_(view.sizes());
     if (!moved || view.is_non_overlapping_and_dense()) {
-      const int64_t offset = (moved ? tensor : view).storage_offset();
-      tensor.unsafeGetTensorImpl()->set_sizes_and_strides(view.sizes(), view.strides(), offset);
+      tensor.unsafeGetTensorImpl()->set_sizes_and_strides(view.sizes(), view.strides(), tensor.storage_offset());
     }
     copy_bits_and_names(view, tensor);
     if (moved) tensor_over(view_storage(tensor.storage()), tensor).copy_(view);
