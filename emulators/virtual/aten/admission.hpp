@@ -50,11 +50,11 @@ inline bool cuda_accepts_devices(const OpCall& call, c10::Device device) {
   return accepted && (has_gpu_input || !has_cpu_scalar);
 }
 
-enum class TypeRule { kAny, kNoIntegers, kNoIntegerProduct, kOneFloatingType };
+enum class TypeRule { kAny, kNoIntegers, kCublasProduct, kOneFloatingType };
 
 inline TypeRule type_rule_of(std::string_view name) {
   if (name == "native_layer_norm" || name == "native_group_norm") return TypeRule::kOneFloatingType;
-  if (is_among(name, {"mm", "bmm", "addmm", "addbmm", "baddbmm", "addmv"})) return TypeRule::kNoIntegerProduct;
+  if (is_among(name, {"mm", "bmm", "addmm", "addbmm", "baddbmm", "addmv"})) return TypeRule::kCublasProduct;
   const bool no_integers = name.starts_with("avg_pool") || name.starts_with("max_pool") ||
                            name.find("upsample_bi") != std::string_view::npos ||
                            name.find("slow_conv") != std::string_view::npos || name == "dot" || name == "vdot";

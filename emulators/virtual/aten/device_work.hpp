@@ -8,9 +8,18 @@
 
 #include "emulators/virtual/library_work.hpp"
 
+// Its header needs the CUDA toolkit.
+struct cublasContext;
+namespace at::cuda {
+C10_IMPORT cublasContext* getCurrentCUDABlasHandle();
+}
+
 namespace recrash::vgpu {
 
 inline void count_launch() { C10_CUDA_CHECK(static_cast<cudaError_t>(recrash_begin_library_work())); }
+
+// With a thread's first product on a stream, PyTorch takes a lasting workspace for cuBLAS from the caching allocator.
+inline void reserve_blas_workspace() { at::cuda::getCurrentCUDABlasHandle(); }
 
 inline void wait_for_stream() { c10::cuda::stream_synchronize(c10::cuda::getCurrentCUDAStream()); }
 

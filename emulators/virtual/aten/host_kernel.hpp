@@ -67,6 +67,7 @@ class HostKernel final : public c10::OperatorKernel {
     } else {
       count_launch();
       for (IValue& result : run(call, device)) stack->push_back(std::move(result));
+      if (type_rule_ == TypeRule::kCublasProduct) reserve_blas_workspace();
     }
     if (waits_for_device(call)) wait_for_stream();
   }

@@ -27,6 +27,14 @@ def test_a_result_comes_from_the_cuda_allocator_with_no_scratch() -> None:
     assert torch.cuda.max_memory_allocated() - before == y.nbytes
 
 
+def test_the_first_product_reserves_cublas_a_workspace() -> None:
+    x = ones(2, 2)
+    torch._C._cuda_clearCublasWorkspaces()
+    before = torch.cuda.memory_allocated()
+    x.mm(x)
+    assert torch.cuda.memory_allocated() - before >= 4 << 20
+
+
 def test_results_keep_their_operands_layout() -> None:
     x = ones(2, 4, 5, 5).contiguous(memory_format=torch.channels_last)
     assert x.relu().stride() == x.stride()
