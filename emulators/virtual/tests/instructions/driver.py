@@ -16,16 +16,26 @@ class DriverError(Exception):
 class Driver:
     def __init__(self):
         self.library = ctypes.CDLL("libcuda.so.1")
-        self.device, context = c_int(), c_void_p()
+        self.device = c_int()
         self.call("cuInit", 0)
         self.call("cuDeviceGet", byref(self.device), 0)
-        self.call("cuDevicePrimaryCtxRetain", byref(context), self.device)
-        self.call("cuCtxSetCurrent", context)
+        self.open_context()
         self.capability = 10 * self.attribute(CAPABILITY_MAJOR) + self.attribute(CAPABILITY_MINOR)
 
     def call(self, name, *arguments):
         if code := getattr(self.library, name)(*arguments):
             raise DriverError(name, code)
+
+    def open_context(self):
+        context = c_void_p()
+        self.call("cuDevicePrimaryCtxRetain", byref(context), self.device)
+        self.call("cuCtxSetCurrent", context)
+
+    def recover(self):
+        """An error is sticky, and would fail every later kernel. Where the driver cannot clear it, they do fail."""
+        with contextlib.suppress(AttributeError, DriverError):
+            self.call("cuDevicePrimaryCtxReset_v2", self.device)
+            self.open_context()
 
     def attribute(self, which):
         value = c_int()

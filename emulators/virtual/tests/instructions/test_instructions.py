@@ -20,6 +20,7 @@ def test_form_agrees_with_its_model(driver, form):
     try:
         wrong = disagreements(driver, form)
     except DriverError as error:
+        driver.recover()
         if error.call == "cuModuleLoadData" and driver.capability < form.target:
             pytest.skip(f"it needs sm_{form.target}, and the GPU is sm_{driver.capability}")
         wrong = [str(error)]
