@@ -13,6 +13,7 @@ set(layers
   harness/base
   harness/events
   emulators/host
+  emulators/virtual
   ops
   harness/memory
   harness/model

@@ -1,0 +1,19 @@
+// Says what went wrong, of a trap or of a library's access.
+#pragma once
+
+#include "emulators/virtual/checks/places.hpp"
+
+namespace recrash::vgpu {
+
+struct Diagnosis {
+  Verdict verdict;
+  uint64_t buffer_address = 0;
+};
+
+Diagnosis diagnose(const KernelRun& run, const Trap& trap);
+
+// `fault` says who made the access. It was meant for the buffer that one of `pointers` is in, if any is in one.
+Diagnosis diagnose_device_access(const DeviceMemory& memory, int gpu, Fault fault, AddressRange access,
+                                 const std::vector<std::pair<uint64_t, std::string>>& pointers);
+
+}  // namespace recrash::vgpu

@@ -1,0 +1,92 @@
+// How lanes wait for each other, at warp operations and at barriers.
+#include <algorithm>
+
+#include "emulators/virtual/machine/warp.hpp"
+
+namespace recrash::vgpu {
+
+const Step* Warp::meet(const Step& step, Lanes lanes, const Lanes* masks) {
+  Lanes named = 0;
+  Lanes left_out = 0;
+  for (unsigned lane = 0; lane < kWarpLanes; ++lane) {
+    const Lanes own = lanes & Lanes{1} << lane;
+    members[lane] = own != 0 ? masks[lane] | own : members[lane];
+    named |= own != 0 ? masks[lane] : 0;
+    left_out |= own & ~masks[lane];
+  }
+  if (left_out != 0) {
+    for (KernelObserver* const observer : core_->run.observers) observer->wrong_mask({this, &step, left_out}, {});
+  }
+  if ((named & alive_ & ~lanes) == 0) return step.finish(step, *this, lanes);
+  park({frame_, &step, lanes, Wait::lanes});
+  return park_the_rest(step, lanes);
+}
+
+// Those of `lanes` that wait in that way go on. All finish their operation before any can offer a new value.
+void Warp::release(Wait wait, Lanes lanes) {
+  for (std::size_t index = 0; index < groups_.size();) {
+    const LaneGroup group = groups_[index];
+    if (group.wait != wait || (group.lanes & lanes) == 0) {
+      ++index;
+      continue;
+    }
+    groups_[index].lanes &= ~lanes;
+    if (groups_[index].lanes == 0) groups_.erase(groups_.begin() + static_cast<std::ptrdiff_t>(index));
+    enter(group.frame);
+    const Step* const next =
+        wait == Wait::turn ? group.step : group.step->finish(*group.step, *this, group.lanes & lanes);
+    park(next, group.lanes & lanes);
+  }
+}
+
+// Lanes meet at any steps that do the same operation, as they do from Volta on.
+void Warp::release_met_lanes() {
+  Lanes ready = 0;
+  for (const LaneGroup& group : groups_) {
+    if (group.wait != Wait::lanes) continue;
+    Lanes came = 0;
+    for (const LaneGroup& other : groups_) {
+      if (other.wait == Wait::lanes && other.step->finish == group.step->finish) came |= other.lanes;
+    }
+    for_each_lane(group.lanes, [&](unsigned lane) {
+      if ((members[lane] & alive_ & ~came) == 0) ready |= Lanes{1} << lane;
+    });
+  }
+  if (ready != 0) release(Wait::lanes, ready);
+}
+
+// No lane can run, so those that a mask names will never come. A card may hang, or let the others go on alone.
+bool Warp::release_stranded_lanes() {
+  const auto stranded = std::ranges::find(groups_, Wait::lanes, &LaneGroup::wait);
+  if (stranded == groups_.end()) return false;
+  const Lanes came = stranded->lanes;
+  Lanes named = 0;
+  for_each_lane(came, [&](unsigned lane) { named |= members[lane]; });
+  const auto absent =
+      std::ranges::find_if(groups_, [&](const LaneGroup& other) { return (other.lanes & named & ~came) != 0; });
+  for (KernelObserver* const observer : core_->run.observers)
+    observer->wrong_mask({this, stranded->step, came}, Waiters{this, absent->step, absent->lanes & named});
+  for_each_lane(came, [&](unsigned lane) { members[lane] &= came; });
+  release(Wait::lanes, came);
+  return true;
+}
+
+const Step* Warp::wait_at_barrier(const Step& step, Lanes lanes, BarrierArrival arrival) {
+  park({frame_, &step, lanes, Wait::barrier, arrival});
+  return park_the_rest(step, lanes);
+}
+
+std::optional<BarrierArrival> Warp::arrival() const {
+  const auto is_there = [&](const LaneGroup& group) {
+    return group.wait == Wait::barrier && group.arrival.barrier == groups_[0].arrival.barrier;
+  };
+  return std::ranges::all_of(groups_, is_there) ? std::optional(groups_.at(0).arrival) : std::nullopt;
+}
+
+void Warp::list_waiters(std::vector<Waiters>& all) const {
+  for (const LaneGroup& group : groups_) all.push_back({this, group.step, group.lanes});
+}
+
+void Warp::leave_barrier() { release(Wait::barrier, kAllLanes); }
+
+}  // namespace recrash::vgpu

@@ -1,0 +1,77 @@
+// Entry points that do what another does. Any further arguments, such as a stream or flags, make no difference here.
+#include "emulators/virtual/runtime/driver.hpp"
+
+namespace recrash::vgpu {
+
+// For calls that only tune a card, or free what is kept for good.
+extern "C" [[gnu::used]] CudaError recrash_do_nothing() { return kSuccess; }
+
+}  // namespace recrash::vgpu
+
+// A jump, since an alias must be in its target's file.
+asm(R"(
+.macro same_as target, names:vararg
+.irp name, \names
+.pushsection .text
+.globl \name
+.type \name, @function
+\name: jmp \target@PLT
+.popsection
+.endr
+.endm
+
+same_as cudaGetDeviceCount, cuDeviceGetCount
+same_as cudaGetDevice, cuCtxGetDevice
+same_as cudaDeviceGetAttribute, cuDeviceGetAttribute
+same_as cudaDeviceCanAccessPeer, cuDeviceCanAccessPeer
+same_as cudaDriverGetVersion, cuDriverGetVersion
+same_as cudaDeviceGetLimit, cuCtxGetLimit
+same_as cuDeviceGetUuid_v2, cuDeviceGetUuid
+same_as cudaDeviceSynchronize, cudaDeviceReset, cudaThreadSynchronize, cuCtxSynchronize, cuCtxSynchronize_v2
+same_as cudaDeviceSynchronize, cudaStreamSynchronize, cudaStreamSynchronize_ptsz, cudaStreamQuery, cudaStreamQuery_ptsz
+same_as cudaDeviceSynchronize, cudaEventSynchronize, cudaEventQuery
+same_as cudaDeviceSynchronize, cuStreamSynchronize, cuStreamQuery, cuEventSynchronize, cuEventQuery
+
+same_as cudaMalloc, cudaMallocAsync, cudaMallocAsync_ptsz, cuMemAlloc_v2, cuMemAllocAsync
+same_as cudaMallocManaged, cuMemAllocManaged
+same_as cudaHostAlloc, cudaMallocHost, cuMemHostAlloc, cuMemAllocHost_v2
+same_as cudaFree, cudaFreeAsync, cudaFreeAsync_ptsz, cuMemFree_v2, cuMemFreeAsync
+same_as cudaFreeHost, cuMemFreeHost
+same_as cudaMemGetInfo, cuMemGetInfo_v2
+same_as cudaMemcpy, cudaMemcpy_ptds
+same_as cudaMemcpyAsync, cudaMemcpyAsync_ptsz
+same_as cudaMemcpyPeerAsync, cudaMemcpyPeer
+same_as cudaMemcpyToSymbol, cudaMemcpyToSymbolAsync
+same_as cudaMemcpyFromSymbol, cudaMemcpyFromSymbolAsync
+same_as cuMemcpy, cuMemcpyHtoD_v2, cuMemcpyDtoH_v2, cuMemcpyDtoD_v2
+same_as cuMemcpyAsync, cuMemcpyHtoDAsync_v2, cuMemcpyDtoHAsync_v2, cuMemcpyDtoDAsync_v2
+same_as cudaMemset, cudaMemset_ptds, cudaMemsetAsync, cudaMemsetAsync_ptsz, cuMemsetD8_v2, cuMemsetD8Async
+same_as cudaMemset2D, cudaMemset2DAsync
+same_as cuMemsetD16_v2, cuMemsetD16Async
+same_as cuMemsetD32_v2, cuMemsetD32Async
+
+same_as cudaStreamCreateWithFlags, cuStreamCreate
+same_as cudaStreamDestroy, cuStreamDestroy_v2
+same_as cudaStreamWaitEvent, cudaStreamWaitEvent_ptsz, cuStreamWaitEvent
+same_as cudaStreamIsCapturing, cudaStreamIsCapturing_ptsz, cuStreamIsCapturing
+same_as cudaStreamIsCapturing, cudaStreamGetCaptureInfo, cudaStreamGetCaptureInfo_v2, cudaStreamGetCaptureInfo_v3
+same_as cudaEventCreate, cudaEventCreateWithFlags, cuEventCreate
+same_as cudaEventDestroy, cuEventDestroy_v2
+same_as cudaEventRecord, cudaEventRecord_ptsz, cudaEventRecordWithFlags, cuEventRecord
+same_as cudaEventElapsedTime, cudaEventElapsedTime_v2, cuEventElapsedTime, cuEventElapsedTime_v2
+
+same_as __cudaGetKernel, cudaGetKernel, cudaGetFuncBySymbol, cuKernelGetFunction
+same_as cudaLaunchKernel, cudaLaunchKernel_ptsz, __cudaLaunchKernel, __cudaLaunchKernel_ptsz
+same_as cuModuleLoadData, cuModuleLoadDataEx, cuModuleLoadFatBinary
+same_as cudaFuncSetAttribute, cuFuncSetAttribute, cudaKernelSetAttributeForDevice
+same_as cudaFuncGetName, cuFuncGetName
+same_as cudaOccupancyMaxActiveBlocksPerMultiprocessor, cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags
+same_as cudaOccupancyMaxActiveBlocksPerMultiprocessor, cuOccupancyMaxActiveBlocksPerMultiprocessor
+
+same_as recrash_do_nothing, cuInit, __cudaRegisterFatBinaryEnd, __cudaUnregisterFatBinary, cuModuleUnload
+same_as recrash_do_nothing, cuCtxDestroy_v2, cuDevicePrimaryCtxRelease, cuDevicePrimaryCtxRelease_v2
+same_as recrash_do_nothing, cudaSetDeviceFlags, cudaDeviceSetLimit, cuCtxSetLimit, cudaThreadExchangeStreamCaptureMode
+same_as recrash_do_nothing, cudaDeviceSetCacheConfig, cudaFuncSetCacheConfig, cuFuncSetCacheConfig
+same_as recrash_do_nothing, cudaDeviceSetSharedMemConfig, cudaFuncSetSharedMemConfig, cudaStreamSetAttribute
+same_as recrash_do_nothing, cudaMemAdvise, cudaMemPrefetchAsync, cudaProfilerStart, cudaProfilerStop
+)");

@@ -1,0 +1,127 @@
+// Copying and filling, with each side held to its buffer.
+#include <cstring>
+
+#include "emulators/virtual/runtime/memory.hpp"
+
+namespace recrash::vgpu {
+namespace {
+
+enum CopyKind : int { kHostToHost, kHostToDevice, kDeviceToHost, kDeviceToDevice, kByAddress };
+
+// Mapped pages may join their neighbours.
+bool is_within_bounds(const CudaDriver& driver, AddressRange range, bool by_a_kernel) {
+  const DeviceBuffer* const buffer =
+      card().check_bounds ? driver.memory.buffer_at(range.start) : driver.memory.mapping_at(range.start);
+  if (buffer == nullptr || (by_a_kernel && !driver.memory.can_reach(CudaDriver::current_gpu(), *buffer))) return false;
+  if ((card().check_bounds ? AddressRange(*buffer) : buffer->mapped()).holds(range.start, range.bytes)) return true;
+  return buffer->kind == DeviceBuffer::Kind::pages &&
+         is_within_bounds(driver, {buffer->end(), range.end() - buffer->end()}, by_a_kernel);
+}
+
+struct CopiedRows {
+  const void* start;
+  std::size_t pitch;
+  bool is_on_device;  // as the call says
+};
+
+std::byte* side_of_copy(CudaDriver& driver, CopiedRows rows, std::size_t width, std::size_t height, bool write) {
+  const AddressRange range{as_address(rows.start), rows.pitch * (height - 1) + width};
+  if (!rows.is_on_device && !driver.memory.is_device_address(range.start)) return driver.memory.view(range.start);
+  return checked_view(driver, range, {"cudaMemcpy", write ? "its destination" : "its source", write});
+}
+
+// A copy to memory that is not pinned has to wait, even if it was not asked to.
+CudaError copy_rows(void* to, std::size_t to_pitch, const void* from, std::size_t from_pitch, std::size_t width,
+                    std::size_t height, int kind, bool waits) {
+  driver_call(CallKind::query, [&](CudaDriver& driver) {
+    waits |= driver.memory.mapping_at(as_address(to)) == nullptr;
+    return kSuccess;
+  });
+  return runtime_call(waits ? CallKind::waits : CallKind::queued, [&](CudaDriver& driver) {
+    if (width == 0 || height == 0) return kSuccess;
+    if (to == nullptr || from == nullptr || width > std::min(to_pitch, from_pitch)) return kInvalidValue;
+    const std::byte* const source = side_of_copy(
+        driver, {from, from_pitch, kind == kDeviceToHost || kind == kDeviceToDevice}, width, height, false);
+    std::byte* const target =
+        source == nullptr ? nullptr
+                          : side_of_copy(driver, {to, to_pitch, kind == kHostToDevice || kind == kDeviceToDevice},
+                                         width, height, true);
+    for (std::size_t row = 0; target != nullptr && row < height; ++row)
+      std::memmove(target + row * to_pitch, source + row * from_pitch, width);
+    return kSuccess;
+  });
+}
+
+CudaError fill_rows(const void* start, std::size_t pitch, uint32_t pattern, std::size_t width, std::size_t height = 1) {
+  return runtime_call(CallKind::queued, [&](CudaDriver& driver) {
+    if (width == 0 || height == 0) return kSuccess;
+    if (start == nullptr) return kInvalidValue;
+    if (checked_view(driver, {as_address(start), pitch * (height - 1) + width},
+                     {"cudaMemset", "its destination", true}) == nullptr)
+      return kSuccess;
+    for (std::size_t row = 0; row < height; ++row)
+      driver.memory.fill({as_address(start) + row * pitch, width}, pattern);
+    return kSuccess;
+  });
+}
+
+}  // namespace
+
+std::byte* checked_view(CudaDriver& driver, AddressRange range, const LibraryAccess& access) {
+  if (range.bytes == 0 || is_within_bounds(driver, range, access.by_a_kernel)) return driver.memory.view(range.start);
+  const DeviceBuffer* const mapping = driver.memory.mapping_at(range.start);
+  const int gpu = access.by_a_kernel || mapping == nullptr ? CudaDriver::current_gpu() : mapping->gpu;
+  const Fault fault{.kernel = access.call, .access = access.write ? "write" : "read"};
+  if (!driver.has_failed())
+    driver.report(diagnose_device_access(driver.memory, gpu, fault, range, {{range.start, access.operand}}));
+  driver.fail(kIllegalAddress);
+  return nullptr;
+}
+
+RECRASH_EXPORT CudaError cudaMemcpy(void* to, const void* from, std::size_t bytes, int kind) {
+  return copy_rows(to, bytes, from, bytes, bytes, 1, kind, true);
+}
+
+RECRASH_EXPORT CudaError cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, int kind) {
+  return copy_rows(to, bytes, from, bytes, bytes, 1, kind, false);
+}
+
+RECRASH_EXPORT CudaError cudaMemcpy2D(void* to, std::size_t to_pitch, const void* from, std::size_t from_pitch,
+                                      std::size_t width, std::size_t height, int kind) {
+  return copy_rows(to, to_pitch, from, from_pitch, width, height, kind, true);
+}
+
+RECRASH_EXPORT CudaError cudaMemcpy2DAsync(void* to, std::size_t to_pitch, const void* from, std::size_t from_pitch,
+                                           std::size_t width, std::size_t height, int kind) {
+  return copy_rows(to, to_pitch, from, from_pitch, width, height, kind, false);
+}
+
+RECRASH_EXPORT CudaError cudaMemcpyPeerAsync(void* to, int /*to_gpu*/, const void* from, int /*from_gpu*/,
+                                             std::size_t bytes) {
+  return cudaMemcpyAsync(to, from, bytes, kDeviceToDevice);
+}
+
+RECRASH_EXPORT CudaError cuMemcpy(void* to, const void* from, std::size_t bytes) {
+  return cudaMemcpy(to, from, bytes, kByAddress);
+}
+RECRASH_EXPORT CudaError cuMemcpyAsync(void* to, const void* from, std::size_t bytes) {
+  return cudaMemcpyAsync(to, from, bytes, kByAddress);
+}
+
+RECRASH_EXPORT CudaError cudaMemset(const void* start, int value, std::size_t bytes) {
+  return fill_rows(start, 0, (value & 0xFF) * 0x01010101U, bytes);
+}
+
+RECRASH_EXPORT CudaError cudaMemset2D(const void* start, std::size_t pitch, int value, std::size_t width,
+                                      std::size_t height) {
+  return fill_rows(start, pitch, (value & 0xFF) * 0x01010101U, width, height);
+}
+
+RECRASH_EXPORT CudaError cuMemsetD16_v2(const void* start, uint16_t value, std::size_t count) {
+  return fill_rows(start, 0, value * 0x10001U, 2 * count);
+}
+RECRASH_EXPORT CudaError cuMemsetD32_v2(const void* start, uint32_t value, std::size_t count) {
+  return fill_rows(start, 0, value, 4 * count);
+}
+
+}  // namespace recrash::vgpu
