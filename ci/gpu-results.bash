@@ -43,7 +43,7 @@ interim_junit() {
 # usage: merge_replays KIND FOLDER
 merge_replays() {
   local name runs=() missing=() code=0 scratch=$out/.saving
-  for name in $(test_results | awk -v kind="$1" '$3 ~ "^[^/]+/[^/]+/" kind "$" { print $3 }'); do
+  for name in $(test_results | awk -v kind="$1" '$3 ~ "^[^/]+/[^/]+/" kind "(@virtual)?$" { sub(/@virtual$/, "", $3); print $3 }'); do
     if [[ -e $out/runs/$name/run.json ]]; then runs+=("$out/runs/$name/run.json"); else missing+=("\"${name%/*}\""); fi
   done
   ((${#runs[@]})) || return $((${#missing[@]} > 0))
@@ -76,6 +76,7 @@ save_tests() {
 
 findings() {
   [[ -s $out/logs/planned.log ]] || return 0
+  [[ -z $virtual ]] || echo "No GPU was used. Left out: the tests of compute-sanitizer, of CUDA graphs and against mmcv."
   sed -n '/^The model.s peak/,/ passed, /p' "$out/logs/replays.log"
   test_results | awk -v shard="$shard" '
     $1 != "passed" { print $1, $3 }
@@ -100,7 +101,7 @@ save_summary() {
 
 save_results() {
   save_tests || true
-  save_summary "UNFINISHED, after $SECONDS s" || true
+  save_summary "UNFINISHED${virtual:+ on the virtual GPU}, after $SECONDS s" || true
   saved_at=$SECONDS
 }
 
@@ -124,7 +125,7 @@ conclude() {
   if ((code || ${#failed[@]})); then
     verdict="FAILED${failed[*]:+: ${failed[*]}}${stopped:+, stopped by $stopped}" code=$((code ? code : 1))
   fi
-  verdict+=", in $SECONDS s"
+  verdict+="${virtual:+ on the virtual GPU}, in $SECONDS s"
   save_summary "$verdict" || { say "could not save the summary or the archive" && code=2; }
   findings
   echo "$verdict"

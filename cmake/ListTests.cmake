@@ -1,5 +1,5 @@
 # Read by ctest each time it starts, so the tests fit the cases and the GPUs that are there now, and not those of the
-# machine that built. It is given `build`, `require_gpu`, and `this_python`, the environment of a Python test.
+# machine that built. It is given `build`, `with_cuda`, `require_gpu`, and `this_python`, the environment of a Python test.
 
 include("${CMAKE_CURRENT_LIST_DIR}/RecrashCaseTests.cmake")
 recrash_gpu_is_required(require_gpu "${require_gpu}")
@@ -21,9 +21,26 @@ if(NOT runs)
   set(runs "${build}/runs")
 endif()
 
+# With RECRASH_VIRTUAL_TESTS=1 each GPU test has two virtual cards of its own, and its name ends in @virtual.
+set(virtual 0)
+if("$ENV{RECRASH_VIRTUAL_TESTS}" STREQUAL "1")
+  set(virtual 1)
+endif()
+# These take minutes to interpret, and gigabytes of RAM.
+set(slow_on_virtual "^garpn-dcn/fault/|Int32|FullHd")
+# The first needs a real GPU, the second CUDA graphs, and the third an mmcv that is compiled for this PyTorch.
+set(not_on_virtual "compute_sanitizer or graph_capture or is_mmcvs")
+if(require_gpu AND (virtual OR DEFINED ENV{RECRASH_VIRTUAL_GPU}))
+  add_test(Gpu.IsReal sh -c "echo 'RECRASH_REQUIRE_GPU is on, but the GPU is virtual'; exit 1")
+  set_tests_properties(Gpu.IsReal PROPERTIES LABELS gpu)
+endif()
+
 set(gpu_count 0)
-execute_process(COMMAND "${program}" gpus --ctest OUTPUT_VARIABLE resources ERROR_QUIET RESULT_VARIABLE failed)
-if(NOT failed)
+set(no_gpu 1)
+if(NOT virtual)
+  execute_process(COMMAND "${program}" gpus --ctest OUTPUT_VARIABLE resources ERROR_QUIET RESULT_VARIABLE no_gpu)
+endif()
+if(NOT no_gpu)
   string(JSON gpu_count LENGTH "${resources}" local 0 gpus)
   if(NOT CTEST_RESOURCE_SPEC_FILE)
     # Jobs that share this folder may see different GPUs.
@@ -48,11 +65,14 @@ function(deal result kind)
 endfunction()
 set_property(GLOBAL PROPERTY "scenario 1" ${reported})
 
-# add_gpu_test(NAME KIND kind GROUPS resources [LABELS ...] [PROPERTIES ...] COMMAND ...) adds it if it falls in this
-# shard. Tests of one kind take about as long as each other.
+# add_gpu_test(NAME KIND kind GROUPS resources [LABELS ...] [ENVIRONMENT changes] [PROPERTIES ...] COMMAND ...) adds it
+# if it falls in this shard. Tests of one kind take about as long as each other. PROPERTIES are for a real GPU.
 function(add_gpu_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "KIND;GROUPS" "LABELS;PROPERTIES;COMMAND")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "KIND;GROUPS" "LABELS;ENVIRONMENT;PROPERTIES;COMMAND")
   set(labels gpu ${arg_LABELS})
+  if(virtual AND name MATCHES "${slow_on_virtual}")
+    list(APPEND labels slow)
+  endif()
   set(seconds 480)
   set(cost 2) # ctest starts the costliest first
   if("slow" IN_LIST labels)
@@ -66,12 +86,26 @@ function(add_gpu_test name)
   else()
     deal(owner "${arg_KIND}")
   endif()
-  if(owner EQUAL shard)
-    add_test("${name}" ${arg_COMMAND})
-    set_tests_properties("${name}" PROPERTIES LABELS "${labels}" RESOURCE_GROUPS "${arg_GROUPS}" SKIP_RETURN_CODE 77
-      TIMEOUT ${seconds} COST ${cost} ENVIRONMENT "RECRASH_REQUIRE_GPU=${require_gpu};NVIDIA_TF32_OVERRIDE=0"
-      ${arg_PROPERTIES})
+  if(NOT owner EQUAL shard)
+    return()
   endif()
+  if(virtual)
+    string(APPEND name @virtual)
+    list(APPEND arg_ENVIRONMENT CUDA_VISIBLE_DEVICES=unset:)
+    add_test("${name}" "${program}" run --gpus 2 -- ${arg_COMMAND})
+    # A finding fails it by the exit code, and so does a skip of the whole test.
+    math(EXPR seconds "2 * ${seconds}")
+    set(properties FAIL_REGULAR_EXPRESSION "SKIPPED|no process used the virtual GPU")
+    if("slow" IN_LIST labels)
+      list(APPEND properties RUN_SERIAL ON)
+    endif()
+  else()
+    add_test("${name}" ${arg_COMMAND})
+    set(properties RESOURCE_GROUPS "${arg_GROUPS}" SKIP_RETURN_CODE 77 ${arg_PROPERTIES})
+  endif()
+  set_tests_properties("${name}" PROPERTIES LABELS "${labels}" TIMEOUT ${seconds} COST ${cost}
+    ENVIRONMENT "RECRASH_REQUIRE_GPU=${require_gpu};NVIDIA_TF32_OVERRIDE=0" ENVIRONMENT_MODIFICATION "${arg_ENVIRONMENT}"
+    ${properties})
 endfunction()
 
 # Each test of a GoogleTest program whose parameter starts with cuda.
@@ -105,11 +139,13 @@ endfunction()
 
 # Further arguments are the command.
 function(add_gpu_pytest name slots)
-  add_gpu_test("${name}" KIND pytest GROUPS gpus:${slots} COMMAND "${program}" gpus -- ${ARGN})
-  set_tests_properties("${name}" PROPERTIES ENVIRONMENT_MODIFICATION "${this_python}")
+  if(virtual)
+    list(APPEND ARGN -k "not (${not_on_virtual})")
+  endif()
+  add_gpu_test("${name}" KIND pytest GROUPS gpus:${slots} ENVIRONMENT ${this_python} COMMAND "${program}" gpus -- ${ARGN})
 endfunction()
 
-# On the host, on a GPU, and on a GPU under compute-sanitizer.
+# On the host, on the virtual device, on a GPU, and on a GPU under compute-sanitizer.
 function(add_scenario address slow profile)
   set(labels scenario)
   if(slow)
@@ -119,17 +155,29 @@ function(add_scenario address slow profile)
   add_test("${address}" ${replay} --device host --out "${runs}/${address}")
   set_tests_properties("${address}" PROPERTIES LABELS "host;${labels}" SKIP_RETURN_CODE 77)
 
+  if(with_cuda)
+    set(own_labels virtual ${labels})
+    if("${address}/" MATCHES "${slow_on_virtual}")
+      list(APPEND own_labels slow)
+    endif()
+    add_test("${address}/virtual" ${replay} --device virtual --out "${runs}/${address}/virtual")
+    set_tests_properties("${address}/virtual" PROPERTIES LABELS "${own_labels}")
+  endif()
+
   if(require_gpu)
     list(APPEND replay --require-gpu)
   endif()
   # A kernel that hangs then costs its own cell, and not the whole test's time.
   set(limit --timeout 120)
-  if(slow)
+  if(slow OR virtual)
     set(limit "")
   endif()
   add_gpu_test("${address}/cuda" KIND scenario GROUPS gpus:${whole_card} LABELS ${labels}
                COMMAND ${replay} --device cuda ${limit} --out "${runs}/${address}/cuda")
 
+  if(virtual)
+    return()
+  endif()
   # Two faults that are quick to reach stand for the rest. One memory limit is enough here.
   if(NOT address MATCHES "^(voxformer-stage2|spconv-merge-sort)/fault$")
     set(labels scenario slow)

@@ -10,6 +10,7 @@ add_custom_target(gpu_programs)
 file(GENERATE OUTPUT "${PROJECT_BINARY_DIR}/ListTests.cmake" CONTENT "\
 cmake_policy(VERSION 3.24)
 set(build [==[${PROJECT_BINARY_DIR}]==])
+set(with_cuda [==[${RECRASH_CUDA}]==])
 set(require_gpu [==[${RECRASH_REQUIRE_GPU}]==])
 set(this_python [==[${this_python}]==])
 include([==[${PROJECT_SOURCE_DIR}/cmake/ListTests.cmake]==])

@@ -13,7 +13,7 @@ from pathlib import Path
 
 settings = json.loads(os.environ["FAKE_GPU"])
 mode = sys.argv[1]
-visible = [entry for entry in os.environ["CUDA_VISIBLE_DEVICES"].split(",") if entry]
+visible = [entry for entry in os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",") if entry]
 events = os.open(os.environ["RECRASH_EVENTS"], os.O_WRONLY) if "RECRASH_EVENTS" in os.environ else 3
 
 

@@ -138,6 +138,15 @@ def test_what_finished_is_kept_and_the_rest_is_not_green(start, fake_gpus, recra
     assert recrash("merge", "out", "--out", "again").code == 1
 
 
+def test_on_the_virtual_gpu_every_result_says_so_and_a_test_that_never_used_it_fails(start, tmp_path):
+    said = finish(start("--virtual", "--out", "out"), 1)
+    assert said.count("no process used the virtual GPU") > 0
+    assert (tmp_path / "out/summary.txt").read_text().splitlines()[-1].startswith("FAILED: tests on the virtual GPU")
+    suite = ElementTree.parse(tmp_path / "out/ctest.xml").getroot()
+    assert sorted(test.get("name") for test in suite) == [f"{case}/fault/cuda@virtual" for case in CASES]
+    assert (suite.get("failures"), (tmp_path / "out/benchmark.json").exists()) == ("3", False)
+
+
 def test_the_time_limit_stops_a_hang(start):
     said = finish(start("--out", "out", "--time-limit", "2", hangs_on="voxformer"), 1)
     assert "stopped by the time limit of 2 s" in said
