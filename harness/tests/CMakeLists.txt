@@ -35,16 +35,11 @@ recrash_plug_in(faulty-host boxes host "${PROJECT_BINARY_DIR}/tests/faulty" host
   assignment_kernels_host boxes_originals_host)
 target_sources(faulty-host PRIVATE ${faulty})
 
-set(suites bad_input baseline ci_gpu commands compare ctest dashboard doctor faults fit gpu_choice jobs junit labels
-  layers limits new_case originals own_fixtures planted_faults released_formats repeat sanitizer shards shrink snapshots
-  terminal workspace)
+set(suites aten_builder bad_input baseline ci_gpu commands compare ctest dashboard doctor faults fit gpu_choice jobs junit labels
+  layers limits new_case originals own_fixtures planted_faults released_formats repeat run sanitizer shards shrink
+  snapshots terminal workspace)
 if(RECRASH_CUDA)
-  add_library(mock-cuda SHARED mock_cuda.cpp)
-  target_include_directories(mock-cuda SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-  set_target_properties(mock-cuda PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" NO_SONAME ON)
-  target_link_options(mock-cuda PRIVATE LINKER:-soname,libcuda.so.1) # PyTorch opens the driver by this name
-  list(APPEND suites mock_cuda)
-
+  list(APPEND suites virtual_device)
   recrash_cuda_kernels(planted_cuda_kernel planted.cu)
   recrash_plug_in(planted-cuda sparse cuda "${PROJECT_BINARY_DIR}/tests/planted" planted_cuda_kernel)
   add_dependencies(gpu_programs planted-cuda)

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -43,6 +44,10 @@ class Result:
 @pytest.fixture(scope="session")
 def build():
     return Path(os.environ["RECRASH_BUILD"])
+
+
+def cached(build, name):
+    return re.search(f"^{name}:[A-Z]+=(.*)", (build / "CMakeCache.txt").read_text(), re.MULTILINE)[1]
 
 
 @pytest.fixture

@@ -27,11 +27,12 @@ enum Defect : int {
   kUseAfterFree,
   kMisaligned,
   kHugeBuffer,
+  kWriteBeforeStart,
 };
 
 constexpr std::array kDefectNames{
-    "none",  "read-past-end",  "wrapped-index", "unwritten-output", "wrong-value", "empty-grid", "hang",
-    "abort", "shared-overrun", "local-overrun", "use-after-free",   "misaligned",  "huge-buffer"};
+    "none",  "read-past-end",  "wrapped-index", "unwritten-output", "wrong-value", "empty-grid",  "hang",
+    "abort", "shared-overrun", "local-overrun", "use-after-free",   "misaligned",  "huge-buffer", "write-before-start"};
 constexpr int kThreads = 32;
 
 __global__ void planted_kernel(const float* features, const float* weight, const int* pairs, int sites, int defect,
@@ -47,7 +48,7 @@ __global__ void planted_kernel(const float* features, const float* weight, const
   const float scale = *reinterpret_cast<const float*>(reinterpret_cast<const char*>(weight) + here(kMisaligned));
   while (here(kHang) == 1 && *static_cast<const volatile float*>(weight) == scale) {
   }
-  const volatile int index = site + here(kWrappedIndex) * 2 * two_to_the_30;
+  const volatile int index = site + here(kWrappedIndex) * 2 * two_to_the_30 - here(kWriteBeforeStart) * sites;
   if (here(kUnwrittenOutput) == 0) output[index] = scale * staged[threadIdx.x] * (here(kWrongValue) == 1 ? 1.0001F : 1);
 }
 

@@ -108,6 +108,28 @@ def test_guard_pages_are_not_called_every_access(report, baseline):
     assert ("Only guard pages watched py:ops:f" in notices, "every access" in notices) == (True, False)
 
 
+def test_a_command_shows_every_finding_and_is_never_called_measured(report, baseline):
+    cell = break_the_fix(baseline)
+    first = {"outcome": "illegal_access", "message": cell["message"], "fault": cell["fault"], "test": MARKUP}
+    second = {"outcome": "crashed", "message": "a barrier is never reached", "call_site": ["train.py:9"]}
+    cell.update(impl="command", device="virtual", findings=[first, second])
+    cell["excerpts"] = [{"source": "ops/x.cu:12", "first_line": 12, "lines": ["out[i] = 0;"]}]
+    cell["memory"]["basis"] = "simulated"
+    page = report(baseline | {"cells": [cell]})
+    assert page.inner_text("h1") == "✗ 2 findings on the virtual GPU"
+    assert ("ran on the virtual GPU" in page.inner_text("#notices"), "measured" in page.inner_text("#notices")) == (
+        True,
+        False,
+    )
+    assert page.locator("#matrix thead th").all_inner_texts() == ["virtual a100-80g\n79.2 GiB\nsimulated"]
+    page.locator("#matrix .chip").click()
+    traces(page)
+    for place in (".card", "#detail"):
+        one, two = page.locator(f"{place} .finding").all_inner_texts()
+        assert all(part in one for part in ("Finding 1 of 2", "an index wrapped", "out[i] = 0;", MARKUP)), one
+        assert ("train.py:9" in two, "out[i]" in two) == (True, False)
+
+
 def test_a_case_whose_failure_was_not_run_again_has_not_passed(report, baseline):
     broken = break_the_fix(baseline)
     later = baseline | {"cells": [cell for cell in baseline["cells"] if cell["scenario"] != broken["scenario"]]}

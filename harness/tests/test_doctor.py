@@ -12,6 +12,7 @@ def test_doctor_says_what_is_there_and_what_each_lack_costs(recrash, fake_gpus):
     assert result.code == 0
     assert result.out.startswith(recrash("--version").out.strip() + ", in ")
     assert re.search(r"found +host device +ran a kernel, with LibTorch 2\.", result.out)
+    assert re.search(r"found +virtual GPU +.*/libcuda.so.1", result.out)
     assert re.search(r"found +GPUs +3;", result.out)
     assert re.search(r"missing +compute-sanitizer .*/nowhere.*\n +so --sanitizer skips", result.out)
 
@@ -30,6 +31,8 @@ def test_doctor_fails_if_no_replay_could_work(recrash):
         (["show", "mmcv-rotated-nms/"], ["mmcv-rotated-nms/fault", "mmcv-rotated-nms/control"]),
         (["fit", "--gpu", "a100-80g,t4"], ["a100-80g,t4-16g"]),
         (["replay", "--cases", "mine", ""], [r"\$\(touch\ ran\)"]),
+        (["replay", "--device", "v"], ["virtual"]),
+        (["run", "--checks", "bounds,s"], ["bounds,sync"]),
         (["replay", "--out", ""], []),
         (["nonsense", "-"], []),
     ],

@@ -5,6 +5,7 @@ import os
 import subprocess
 
 import pytest
+from conftest import ROOT
 
 GIVEN_SECOND = {"CTEST_RESOURCE_GROUP_COUNT": "1", "CTEST_RESOURCE_GROUP_0_GPUS": "id:1,slots:8"}
 
@@ -54,9 +55,33 @@ def test_a_limit_above_the_card_is_still_only_a_skip(replay, fake_gpus, tiny):
     assert result.cells[1]["message"] == "this GPU has only 16 GiB"
 
 
+@pytest.mark.parametrize("device", ["host", "virtual"])
 @pytest.mark.parametrize("flag", ["--require-gpu", "--sanitizer"])
-def test_the_host_cannot_stand_in_for_a_gpu(replay, tiny, flag):
-    replay(tiny, flag, device="host").assert_refused(flag)
+def test_no_emulator_can_stand_in_for_a_gpu(replay, tiny, flag, device):
+    replay(tiny, flag, device=device).assert_refused(flag)
+
+
+def test_the_virtual_device_skips_a_built_in_op_without_the_cuda_worker(replay, tiny):
+    result = replay(tiny, device="virtual", env={"RECRASH_CUDA_WORKER": "none"})
+    (cell,) = result.cells
+    assert (result.code, cell["device"], cell["status"]) == (77, "virtual", "skip")
+    assert "RECRASH_FLAVOUR=cuda13" in cell["message"]
+
+
+@pytest.mark.parametrize(
+    ("words", "chosen", "flavour"),
+    [
+        ("replay x --device virtual", "", "cuda13"),
+        ("shrink --device=virtual x", "", "cuda13"),
+        ("replay x --device virtual", "cpu", "cpu"),
+        ("replay virtual", "", "cpu"),
+        ("run -- mine --device virtual", "", "cpu"),
+    ],
+)
+def test_only_the_virtual_device_makes_the_launcher_install_cuda(words, chosen, flavour):
+    script = f"source ci/setup.bash; nvidia-smi() {{ false; }}; choose_flavour_for {words}; detect_flavour"
+    env = os.environ | {"RECRASH_FLAVOUR": chosen}
+    assert subprocess.check_output(["bash", "-euc", script], cwd=ROOT, env=env, text=True) == flavour + "\n"
 
 
 def test_gpus_lists_them_for_people_and_for_ctest(recrash, fake_gpus):

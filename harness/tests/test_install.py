@@ -8,13 +8,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, in_own_mounts
+from conftest import ROOT, cached, in_own_mounts
 
 CASE = "mmcv-rotated-nms"
-
-
-def cached(build, name):
-    return re.search(f"^{name}:[A-Z]+=(.*)", (build / "CMakeCache.txt").read_text(), re.MULTILINE)[1]
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +53,14 @@ def test_the_package_and_a_built_extension_work(away, prefix, tiny, tmp_path):
     away(
         prefix / "bin/recrash", "replay", tiny, "--device", "host", "--impl", "py:mine:run", "--python", sys.executable
     )
+
+
+def test_it_carries_the_virtual_gpu_and_the_sources_of_atens_ops(away, prefix):
+    count = "import ctypes; n = ctypes.c_int(); ctypes.CDLL(None).cudaGetDeviceCount(ctypes.byref(n)); print(n.value)"
+    run = ["env", "-u", "CUDA_VISIBLE_DEVICES", prefix / "bin/recrash", "run", "--gpus", "2"]
+    assert away(*run, "--", sys.executable, "-c", count) == "2\n"
+    for file in ("aten/library.cpp", "aten/include/cuda_runtime_api.h", "library_work.hpp"):
+        assert (prefix / "share/recrash/emulators/virtual" / file).is_file()
 
 
 def test_another_project_links_the_ops_and_adds_a_case(away, build, prefix, tmp_path):

@@ -8,6 +8,7 @@ SITES = 64
 OUTCOMES = {
     "read-past-end": "illegal_access",
     "wrapped-index": "illegal_access",
+    "write-before-start": "illegal_access",
     "unwritten-output": "mismatch",
     "wrong-value": "mismatch",
     "empty-grid": "launch_error",
@@ -18,15 +19,19 @@ OUTCOMES = {
 }
 
 
+def write_defects(write_fixture, *defects):
+    inputs = {
+        "features": np.arange(1, SITES + 1, dtype="f4").reshape(SITES, 1),
+        "weight": np.full((1, 1, 1), 3, "f4"),
+        "pairs": np.arange(SITES, dtype="i4").reshape(1, SITES),
+    }
+    return [write_fixture("sparse_conv", inputs, name=f"{defect}.h5") for defect in defects]
+
+
 @pytest.fixture
 def plant(replay, write_fixture, build, without_gpu):
     def run(*defects, options=(), device="host"):
-        inputs = {
-            "features": np.arange(1, SITES + 1, dtype="f4").reshape(SITES, 1),
-            "weight": np.full((1, 1, 1), 3, "f4"),
-            "pairs": np.arange(SITES, dtype="i4").reshape(1, SITES),
-        }
-        files = [write_fixture("sparse_conv", inputs, name=f"{defect}.h5") for defect in defects]
+        files = write_defects(write_fixture, *defects)
         result = replay(*files, *options, device=device, env={"RECRASH_PLUG_INS": str(build / "tests/planted")})
         for cell in result.cells:
             if device == "cuda" and cell["status"] == "skip":

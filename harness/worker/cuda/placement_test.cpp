@@ -84,7 +84,6 @@ INSTANTIATE_TEST_SUITE_P(, Placement,
                                          Place{"OtherGpuSideStream", 1, true}),
                          [](const auto& place) { return std::string("cuda") + place.param.name; });
 
-// It asks nothing of the results, so it also runs on the mock of the CUDA runtime.
 TEST_P(Placement, EveryOpLaunchesThere) {
   for (const auto& [name, example] : examples()) {
     const Observed seen = run_on(stream(), example);
