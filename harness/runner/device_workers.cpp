@@ -141,7 +141,7 @@ std::vector<Cell> DeviceWorkers::cells_on_device(const Task& task, const Execute
       return none;
     }
     workers_.use_card(card);
-    // A PyTorch's first use compiles for a minute, which must not count against a short time limit.
+    // A PyTorch's first use compiles its ops, which must not count against a short time limit.
     if (options_.timeout < kDefaultTimeout && !task.left_out && warm_pythons_.insert(job.python).second)
       workers_.warm_up(job);
     return execute(job);

@@ -16,7 +16,8 @@ namespace {
 template <class... Kinds>
 void read_kind(const Json& json, std::variant<Kinds...>& what) {
   const std::string kind = json.at("kind");
-  if (!((kind == Kinds::kKind && (what = json.get<Kinds>(), true)) || ...)) throw std::invalid_argument(kind);
+  if (((kind != Kinds::kKind) && ...)) throw std::invalid_argument(kind);
+  ((kind == Kinds::kKind ? void(what = json.get<Kinds>()) : void()), ...);
 }
 
 LogRecord record_in(std::string_view line) try {
