@@ -27,6 +27,9 @@ get_property(executables GLOBAL PROPERTY RECRASH_INSTALLED)
 set(ops python_ops python_ops_avx2 python_ops_avx512)
 set_target_properties(${executables} ${ops} PROPERTIES INSTALL_RPATH "$ORIGIN;${folders}")
 install(TARGETS ${executables} DESTINATION ${programs})
+list(TRANSFORM folders REPLACE "^\\$ORIGIN" "$ORIGIN/.." OUTPUT_VARIABLE from_below)
+set_target_properties(recrash_virtual_gpu PROPERTIES INSTALL_RPATH "${from_below}")
+install(TARGETS recrash_virtual_gpu DESTINATION ${programs}/virtual)
 install(TARGETS ${ops} DESTINATION "${package}")
 install(DIRECTORY harness/python/recrash/ DESTINATION "${package}" PATTERN __pycache__ EXCLUDE)
 recrash_gathered(families PYTHON)
@@ -43,6 +46,9 @@ install(FILES harness/commands/build/loader.py DESTINATION ${data}/harness/comma
 install(DIRECTORY emulators/host/ DESTINATION ${data}/emulators/host FILES_MATCHING REGEX "\\.(h|hpp|cuh)$" PATTERN rewrite EXCLUDE
         PATTERN checks EXCLUDE PATTERN heap EXCLUDE)
 install(DIRECTORY "${PROJECT_BINARY_DIR}/emulators/host/include" DESTINATION ${data}/emulators/host)
+# ATen's ops for the virtual GPU are compiled when a PyTorch first needs them.
+install(DIRECTORY emulators/virtual/aten DESTINATION ${data}/emulators/virtual FILES_MATCHING REGEX "\\.(h|hpp|cpp)$")
+install(FILES emulators/virtual/library_work.hpp DESTINATION ${data}/emulators/virtual)
 install(CODE "set(checkout [==[${PROJECT_SOURCE_DIR}]==])")
 install(CODE [[
   if(EXISTS "${checkout}/.git")

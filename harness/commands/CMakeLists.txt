@@ -20,7 +20,7 @@ recrash_part(import "the import command" recrash_import_command)
 recrash_library(search_command COLD SOURCES fit/answer.cpp fit/batch.cpp fit/command.cpp fit/fit.cpp shrink/axes.cpp
   shrink/command.cpp shrink/cutter.cpp shrink/nearest.cpp shrink/search.cpp USES recrash_commands)
 recrash_part(search "the fit and shrink commands" recrash_search_command)
-add_dependencies(gpu_programs part-import part-search)
+add_dependencies(gpu_programs part-import part-search part-virtual)
 recrash_gather(UNIT_TESTS fit/fit_test.cpp shrink/search_test.cpp)
 
 add_subdirectory(build)
