@@ -135,6 +135,9 @@ class PlainDevice final : public CudaDevice {
  public:
   explicit PlainDevice(int64_t available) {
     at::globalContext().lazyInitDevice(c10::kCUDA);
+    // The virtual GPU follows the pool from the first allocation on, and must hear of a tensor before it is poisoned.
+    void* first = nullptr;
+    if (cudaMalloc(&first, 1) == cudaSuccess) require(cudaFree(first));
     hold_all_but(std::max<int64_t>(available, 0));
     pool_.emplace();
     observe_launches([this](const CudaLaunch& launch) { measure(launch); });
