@@ -105,7 +105,8 @@ def agrees(op: Any) -> bool:
     if ALL_SAMPLES and op.supports_autograd:
         runs.append(gradients_of)
     torch.manual_seed(0)
-    samples = itertools.islice(op.sample_inputs("cuda", torch.float32), None if ALL_SAMPLES else 4)
+    # op.sample_inputs inspects the call stack, which under pytest takes longer than the ops do.
+    samples = itertools.islice(op.sample_inputs_func(op, "cuda", torch.float32, False), None if ALL_SAMPLES else 4)
     compared = [compare(op, sample, run) for sample in samples for run in runs]
     return any(compared) and op.name not in RANDOM | UNWRITTEN
 
