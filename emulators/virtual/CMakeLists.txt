@@ -16,7 +16,7 @@ set(machine addressing device_memory emitter execute frame_layout linker operand
 list(TRANSFORM machine REPLACE ".+" "machine/\\0.cpp")
 add_virtual_layer(machine ${machine})
 
-set(instructions atomics bits comparisons control conversions device_library float_formats floats integers
+set(instructions asynchronous_copies atomics bits comparisons control conversions device_library float_formats floats integers
     loads_and_stores matrices moves warp_operations)
 list(TRANSFORM instructions REPLACE ".+" "machine/instructions/\\0.cpp")
 add_virtual_layer(instructions ${instructions})
@@ -48,3 +48,5 @@ target_link_options(recrash_virtual_gpu PRIVATE -static-libstdc++ -static-libgcc
 set_target_properties(recrash_virtual_gpu PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                       LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin/virtual")
 recrash_part(virtual "the virtual GPU" recrash_virtual_gpu)
+
+add_subdirectory(tests)

@@ -8,18 +8,11 @@
 namespace recrash::vgpu {
 namespace {
 
-uint64_t window_of(StateSpace space) {
-  return space == StateSpace::shared  ? kSharedWindow.start
-         : space == StateSpace::local ? kLocalWindow.start
-         : space == StateSpace::param ? kParameterWindow.start
-                                      : 0;
-}
-
 uint64_t generic_address(const Step& access, const AccessSite& site, const Warp& warp, unsigned lane, uint64_t offset) {
   const uint64_t base =
       site.wide_address ? warp.values<uint64_t>(access.slots[0])[lane] : warp.values<uint32_t>(access.slots[0])[lane];
   const uint64_t address = base + access.immediate + offset;
-  return window_of(site.space) == 0 ? address : window_of(site.space) + static_cast<uint32_t>(address);
+  return site.window == 0 ? address : site.window + static_cast<uint32_t>(address);
 }
 
 // What a card would let the access reach.
@@ -59,50 +52,91 @@ std::byte* pointer_to(uint64_t address, Backing backing, const Warp& warp, unsig
   return reinterpret_cast<std::byte*>(address + warp.view_of(backing) + own_stack);
 }
 
+using Addresses = LaneVector<uint64_t>;
+
+bool is_zero(Addresses::Type all) { return (all[0] | all[1] | all[2] | all[3]) == 0; }
+
 // Most often every lane is in the window that the site used last.
-template <class Address>
-[[gnu::always_inline]] inline bool resolve_in_window(const Address& address_of, const SiteWindow& window,
-                                                     uint64_t bytes, const Warp& warp, Lanes lanes,
+template <bool kEveryLane, class AddressesFrom>
+[[gnu::always_inline]] inline bool resolve_in_window(const AddressesFrom& addresses_from, const SiteWindow& window,
+                                                     uint64_t bytes, uint64_t view, Lanes lanes,
                                                      LanePointers& pointers) {
   const uint64_t start = window.start;
-  const uint64_t last = window.starts - 1;
-  const uint64_t view = warp.view_of(window.backing);
-  uint64_t outside = 0;  // in its sign bit
-  uint64_t low_bits = 0;
-  for (unsigned lane = 0; lane < kWarpLanes; ++lane) {
-    const uint64_t address = address_of(lane);
-    const uint64_t counts = -static_cast<uint64_t>((lanes & kLaneBits[lane]) != 0);
-    outside |= ((address - start) | (last - (address - start))) & counts;
-    low_bits |= address & counts;
-    pointers[lane] = reinterpret_cast<std::byte*>(address + view);
+  const uint64_t last = window.start + window.starts - 1;
+  Addresses::Type outside{};  // in its sign bit
+  Addresses::Type low_bits{};
+#pragma GCC unroll 8
+  for (unsigned first = 0; first < kWarpLanes; first += Addresses::kLanes) {
+    const Addresses::Type addresses = addresses_from(first);
+    const Addresses::Type counted = kEveryLane ? ~Addresses::Type{} : Addresses::mask(lanes, first);
+    outside |= ((addresses - start) | (last - addresses)) & counted;
+    low_bits |= addresses & counted;
+    Addresses::at(reinterpret_cast<uint64_t*>(pointers.data()), first) = addresses + view;
   }
-  return static_cast<int64_t>(outside) >= 0 && (low_bits & (bytes - 1)) == 0;
+  return is_zero(outside >> 63 | (low_bits & (bytes - 1)));
+}
+
+template <bool kEveryLane>
+bool resolve_in_window(const Step& access, const AccessSite& site, const Warp& warp, Lanes lanes,
+                       LanePointers& pointers) {
+  using Narrow = uint32_t __attribute__((vector_size(16)));
+  const SiteWindow& window = warp.core().windows[access.detail];
+  const uint64_t view = warp.view_of(window.backing);
+  const uint64_t offset = access.immediate;
+  const uint64_t base = site.window;
+  const uint64_t* const wide = warp.values<uint64_t>(access.slots[0]);
+  const auto generic = [=](unsigned first) { return Addresses::at(wide, first) + offset; };
+  const auto from_wide = [=](unsigned first) { return (generic(first) & UINT32_MAX) + base; };
+  const auto from_narrow = [=](unsigned first) {
+    const Narrow low = reinterpret_cast<const Narrow*>(wide)[first / Addresses::kLanes] + static_cast<uint32_t>(offset);
+    return Addresses::Type{low[0], low[1], low[2], low[3]} + base;
+  };
+  if (base == 0) return resolve_in_window<kEveryLane>(generic, window, site.bytes, view, lanes, pointers);
+  return site.wide_address ? resolve_in_window<kEveryLane>(from_wide, window, site.bytes, view, lanes, pointers)
+                           : resolve_in_window<kEveryLane>(from_narrow, window, site.bytes, view, lanes, pointers);
+}
+
+template <class Address>
+bool are_side_by_side(const Address* addresses, Address bytes) {
+  using V = LaneVector<Address>;
+  if (addresses[kWarpLanes - 1] - addresses[0] != (kWarpLanes - 1) * bytes) return false;
+  typename V::Type wanted;
+  for (unsigned lane = 0; lane < V::kLanes; ++lane) wanted[lane] = addresses[0] + lane * bytes;
+  typename V::Type different{};
+#pragma GCC unroll 8
+  for (unsigned first = 0; first < kWarpLanes; first += V::kLanes, wanted += V::kLanes * bytes)
+    different |= V::at(addresses, first) ^ wanted;
+  return is_zero(reinterpret_cast<Addresses::Type>(different));
 }
 
 }  // namespace
 
-void resolve(const Step& access, Warp& warp, Lanes lanes, LanePointers& pointers) {
-  const AccessSite& site = warp.core().run.program.sites[access.detail];
+std::byte* resolve_run(const Step& access, const Warp& warp) {
+  const AccessSite& site = warp.core().sites[access.detail];
+  if (site.wide_address ? !are_side_by_side<uint64_t>(warp.values<uint64_t>(access.slots[0]), site.bytes)
+                        : !are_side_by_side<uint32_t>(warp.values<uint32_t>(access.slots[0]), site.bytes))
+    return nullptr;
   const SiteWindow& window = warp.core().windows[access.detail];
-  const uint64_t offset = access.immediate;
-  const uint64_t base = window_of(site.space);
-  const uint64_t kept = base == 0 ? UINT64_MAX : UINT32_MAX;
-  const uint64_t* const wide = warp.values<uint64_t>(access.slots[0]);
-  const uint32_t* const narrow = warp.values<uint32_t>(access.slots[0]);
-  const auto from_wide = [=](unsigned lane) { return base + ((wide[lane] + offset) & kept); };
-  const auto from_narrow = [=](unsigned lane) { return base + (narrow[lane] + static_cast<uint32_t>(offset)); };
-  if (site.wide_address ? resolve_in_window(from_wide, window, site.bytes, warp, lanes, pointers)
-                        : resolve_in_window(from_narrow, window, site.bytes, warp, lanes, pointers)) {
-    if (window.backing != Backing::local) return;
-    const uint64_t stride = warp.core().run.program.stack_bytes;
-    for (unsigned lane = 0; lane < kWarpLanes; ++lane) pointers[lane] += lane * stride;
+  const uint64_t first = generic_address(access, site, warp, 0, 0);
+  const bool is_allowed = AddressRange{window.start, window.starts}.holds(first, (kWarpLanes - 1) * site.bytes + 1);
+  if (!is_allowed || (first & (site.bytes - 1)) != 0 || window.backing == Backing::local) return nullptr;
+  return reinterpret_cast<std::byte*>(first + warp.view_of(window.backing));
+}
+
+void resolve(const Step& access, Warp& warp, Lanes lanes, LanePointers& pointers) {
+  const AccessSite& site = warp.core().sites[access.detail];
+  if (lanes == kAllLanes ? resolve_in_window<true>(access, site, warp, lanes, pointers)
+                         : resolve_in_window<false>(access, site, warp, lanes, pointers)) {
+    if (warp.core().windows[access.detail].backing != Backing::local) return;
+    const uint32_t stride = warp.core().run.program.stack_bytes;
+    for (uint32_t lane = 0; lane < kWarpLanes; ++lane) pointers[lane] += static_cast<uint32_t>(lane * stride);
     return;
   }
   for_each_lane(lanes, [&](unsigned lane) { pointers[lane] = resolve_lane(access, warp, lane, 0, site.bytes); });
 }
 
 std::byte* resolve_lane(const Step& access, Warp& warp, unsigned lane, uint64_t offset, uint64_t bytes) {
-  const AccessSite& site = warp.core().run.program.sites[access.detail];
+  const AccessSite& site = warp.core().sites[access.detail];
   const uint64_t address = generic_address(access, site, warp, lane, offset);
   if (bytes != site.bytes)
     return pointer_to(address, window_for(access, warp, lane, {&site, address, bytes}).backing, warp, lane);

@@ -5,10 +5,13 @@
 
 namespace recrash::vgpu {
 
-using LanePointers = std::array<std::byte*, kWarpLanes>;
+struct alignas(32) LanePointers : std::array<std::byte*, kWarpLanes> {};
 
 // For a step from Emitter::access. Only those lanes' pointers mean anything.
 void resolve(const Step& access, Warp& warp, Lanes lanes, LanePointers& pointers);
+
+// Where a whole warp's bytes start, if its lanes use one run of them that is known to be allowed. Otherwise null.
+std::byte* resolve_run(const Step& access, const Warp& warp);
 
 // For one lane, which uses `bytes` at `offset` from its address.
 std::byte* resolve_lane(const Step& access, Warp& warp, unsigned lane, uint64_t offset, uint64_t bytes);

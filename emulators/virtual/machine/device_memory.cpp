@@ -82,7 +82,7 @@ bool DeviceMemory::release(uint64_t start) { return reserved_.erase(start) > 0; 
 
 void DeviceMemory::map(const DeviceBuffer& buffer) {
   mappings_[buffer.start] = buffer;
-  if (buffer.kind == DeviceBuffer::Kind::host || buffer.kind == DeviceBuffer::Kind::variable) return;
+  if (buffer.kind != DeviceBuffer::Kind::allocation && buffer.kind != DeviceBuffer::Kind::pages) return;
   madvise(view(buffer.start), aligned_up(buffer.bytes, kPage), buffer.bytes < kPage ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
   fill(buffer.mapped(), kPoisonWord);
 }

@@ -26,6 +26,7 @@ struct DeviceBuffer : AddressRange {
     allocation,  // from cudaMalloc
     pages,       // from cuMemMap, which may join their neighbours
     variable,
+    constant,
     tensor,  // inside an allocation or pages
     host,    // pinned or managed, and so its own view
   };
@@ -64,6 +65,7 @@ class DeviceMemory {
   [[nodiscard]] const DeviceBuffer* mapping_at(uint64_t address) const;
   // What a program may use: in a pool, only a tensor.
   [[nodiscard]] const DeviceBuffer* buffer_at(uint64_t address) const;
+  [[nodiscard]] const std::map<uint64_t, DeviceBuffer>& mappings() const { return mappings_; }
   // For a report: it may be one that was freed lately.
   [[nodiscard]] std::optional<DeviceBuffer> nearest(uint64_t address) const;
 

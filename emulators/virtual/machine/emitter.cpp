@@ -9,8 +9,8 @@ const InstructionSet& instruction_set() {
   static const InstructionSet* const set = [] {
     auto* const all = new InstructionSet;  // never destroyed: a program may launch kernels while it exits
     for (const auto add : {add_integer_instructions, add_bit_instructions, add_float_instructions, add_conversions,
-                           add_comparisons, add_moves, add_loads_and_stores, add_atomics, add_warp_instructions,
-                           add_matrix_instructions, add_control_instructions})
+                           add_comparisons, add_moves, add_loads_and_stores, add_asynchronous_copies, add_atomics,
+                           add_warp_instructions, add_matrix_instructions, add_control_instructions})
       add(*all);
     return all;
   }();

@@ -19,6 +19,7 @@ void add_conversions(InstructionSet& set);
 void add_comparisons(InstructionSet& set);
 void add_moves(InstructionSet& set);
 void add_loads_and_stores(InstructionSet& set);
+void add_asynchronous_copies(InstructionSet& set);
 void add_atomics(InstructionSet& set);
 void add_warp_instructions(InstructionSet& set);
 void add_matrix_instructions(InstructionSet& set);

@@ -18,12 +18,33 @@ alignas(32) constexpr std::array<Lanes, kWarpLanes> kLaneBits = [] {
   return bits;
 }();
 
+// As many lanes as one of the CPU's vectors holds. Left to itself, the compiler masks 64-bit lanes by multiplying.
 template <class Bits>
-[[gnu::noinline]] void blend(Bits* __restrict to, const Bits* __restrict from, Lanes lanes) {
-  for (unsigned lane = 0; lane < kWarpLanes; ++lane) {
-    const Bits taken = -static_cast<Bits>((lanes & kLaneBits[lane]) != 0);
-    to[lane] = (from[lane] & taken) | (to[lane] & ~taken);
+struct LaneVector {
+  typedef Bits Type __attribute__((vector_size(32)));  // NOLINT(modernize-use-using)
+  static constexpr unsigned kLanes = 32 / sizeof(Bits);
+  alignas(32) static constexpr std::array<Bits, 8> kBits{1, 2, 4, 8, 16, 32, 64, 128};
+
+  static Type& at(Bits* values, unsigned first) { return *reinterpret_cast<Type*>(values + first); }
+  static Type at(const Bits* values, unsigned first) { return *reinterpret_cast<const Type*>(values + first); }
+  // All ones in those of `lanes`, from the lane `first` on.
+  static Type mask(Lanes lanes, unsigned first) {
+    const Type bits = at(kBits.data(), 0) << first;
+    return reinterpret_cast<Type>((bits & Bits{lanes}) == bits);
   }
+};
+
+template <class Bits>
+[[gnu::always_inline]] inline void select_lanes(Bits* to, const Bits* taken, const Bits* others, Lanes lanes) {
+  using V = LaneVector<Bits>;
+#pragma GCC unroll 8
+  for (unsigned first = 0; first < kWarpLanes; first += V::kLanes)
+    V::at(to, first) = (V::at(taken, first) & V::mask(lanes, first)) | (V::at(others, first) & ~V::mask(lanes, first));
+}
+
+template <class Bits>
+[[gnu::noinline]] void blend(Bits* to, const Bits* from, Lanes lanes) {
+  select_lanes(to, from, to, lanes);
 }
 
 inline void set_lanes(Lanes& predicate, Lanes values, Lanes lanes) { predicate ^= (predicate ^ values) & lanes; }

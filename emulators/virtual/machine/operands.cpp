@@ -131,6 +131,7 @@ Step Emitter::access(const Operand& address, StateSpace space, uint32_t bytes, b
   if (variable != nullptr && !is_kernels) site.origins = {linker_.locate(routine_, base)};
   if (base.kind == Operand::Kind::reg) site.origins = origins_[base.value];
   site.wide_address = base.kind != Operand::Kind::reg || width_of_register(base, Scalar::b32) == SlotWidth::wide;
+  site.window = window_of(site.space).start;
   require(site.wide_address || site.space >= StateSpace::shared);
   Step made{.slots = {read(base, site.wide_address ? Scalar::b64 : Scalar::b32).offset}, .immediate = address.value};
   made.detail = linker_.program().sites.size();

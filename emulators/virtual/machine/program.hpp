@@ -17,6 +17,14 @@ constexpr uint64_t kWindowBytes = uint64_t{1} << 32;
 constexpr AddressRange kSharedWindow{uint64_t{0x101} << 40, kWindowBytes};
 constexpr AddressRange kLocalWindow{uint64_t{0x102} << 40, kWindowBytes};
 constexpr AddressRange kParameterWindow{uint64_t{0x103} << 40, kWindowBytes};
+// Empty for a space whose addresses are generic as they are.
+constexpr AddressRange window_of(StateSpace space) {
+  return space == StateSpace::shared  ? kSharedWindow
+         : space == StateSpace::local ? kLocalWindow
+         : space == StateSpace::param ? kParameterWindow
+                                      : AddressRange{};
+}
+
 // Dynamic shared memory comes first, since its size is not known until the launch.
 constexpr uint64_t kDynamicSharedStart = 1024, kStaticSharedStart = uint64_t{256} << 10;
 
@@ -74,6 +82,7 @@ struct AccessSite {
   uint32_t bytes = 0;
   bool write = false;
   bool wide_address = true;
+  uint64_t window = 0;  // where that of its space starts
   // All that it can come from; or none, where that is not known, as for a pointer that was itself loaded.
   std::vector<AddressOrigin> origins = {};
 };

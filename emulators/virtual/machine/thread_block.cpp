@@ -1,5 +1,7 @@
 #include "emulators/virtual/machine/thread_block.hpp"
 
+#include <utility>
+
 #include "harness/base/poison.hpp"
 
 namespace recrash::vgpu {
@@ -12,6 +14,7 @@ ThreadBlock::ThreadBlock(CoreState& core)
 void ThreadBlock::start(int64_t rank) {
   rank_ = rank;
   barriers_ = {};
+  stalled_ = 0;
   unfinished_ = runnable_ = kAllLanes >> (kWarpLanes - warps_.size());
   fill_with_poison(shared_.get() + kDynamicSharedStart, core_.run.dynamic_shared_bytes);
   fill_with_poison(shared_.get() + kStaticSharedStart, core_.run.program.shared_end - kStaticSharedStart);
@@ -29,13 +32,15 @@ Warp::Pause ThreadBlock::run() {
     if ((runnable_ & ~spinning) == 0) return Warp::Pause::spinning;
     if (turn == kMostTurns)
       return spinning != 0 || (polled && !wrote) ? Warp::Pause::spinning : Warp::Pause::time_slice;
-    const unsigned index = std::countr_zero(runnable_ & ~spinning);
+    if ((runnable_ & ~spinning & ~stalled_) == 0) stalled_ = 0;
+    const unsigned index = std::countr_zero(runnable_ & ~spinning & ~stalled_);
     const uint32_t bit = uint32_t{1} << index;
     const Warp::Pause pause = warps_[index].run();
     polled |= warps_[index].polled;
     wrote |= warps_[index].wrote;
     if (pause == Warp::Pause::spinning) spinning |= bit;
-    if (pause == Warp::Pause::spinning || pause == Warp::Pause::time_slice) continue;
+    if (pause == Warp::Pause::stalled) stalled_ |= bit;
+    if (pause != Warp::Pause::at_barrier && pause != Warp::Pause::finished) continue;
     runnable_ &= ~bit;
     if (pause == Warp::Pause::at_barrier) {
       arrive(index);
@@ -47,10 +52,10 @@ Warp::Pause ThreadBlock::run() {
 }
 
 void ThreadBlock::arrive(unsigned index) {
-  const std::optional<BarrierArrival> arrival = warps_[index].arrival();
-  if (!arrival) return;  // its lanes wait at different barriers, for good
+  const BarrierArrival* const arrival = warps_[index].arrival();
+  if (arrival == nullptr) return;  // its lanes wait at different barriers, for good
   NamedBarrier& barrier = barriers_.at(arrival->barrier);
-  ++barrier.arrived;
+  barrier.arrived |= uint32_t{1} << index;
   barrier.expected = (arrival->threads + kWarpLanes - 1) / kWarpLanes;
   if (arrival->goes_on) {
     warps_[index].leave_barrier();
@@ -63,9 +68,10 @@ void ThreadBlock::arrive(unsigned index) {
 
 // A card counts out the warps that have ended.
 void ThreadBlock::open_if_complete(NamedBarrier& barrier) {
-  const unsigned left = std::popcount(unfinished_);
   const bool is_for_all = barrier.expected == 0 || barrier.expected == warps_.size();
-  if (barrier.arrived == 0 || barrier.arrived < (is_for_all ? left : barrier.expected)) return;
+  const bool is_complete = is_for_all ? (unfinished_ & ~barrier.arrived) == 0
+                                      : std::cmp_greater_equal(std::popcount(barrier.arrived), barrier.expected);
+  if (barrier.arrived == 0 || !is_complete) return;
   waiters_.clear();
   for_each_lane(barrier.waiting, [&](unsigned index) { warps_[index].list_waiters(waiters_); });
   unsigned votes = 0;

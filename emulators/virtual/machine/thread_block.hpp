@@ -10,15 +10,15 @@ class ThreadBlock {
   explicit ThreadBlock(CoreState& core);
 
   void start(int64_t rank);
-  // Never returns `at_barrier`. Throws Trap.
+  // Never returns `at_barrier` or `stalled`. Throws Trap.
   Warp::Pause run();
 
   [[nodiscard]] int64_t rank() const { return rank_; }
 
  private:
   struct NamedBarrier {
-    unsigned arrived = 0, expected = 0;  // in warps; 0 for all that are left
-    uint32_t waiting = 0;                // a bit for each warp
+    unsigned expected = 0;              // warps; 0 for all that are left
+    uint32_t arrived = 0, waiting = 0;  // a bit for each warp
   };
 
   void arrive(unsigned index);
@@ -29,7 +29,7 @@ class ThreadBlock {
   AlignedBytes shared_;
   std::vector<Warp> warps_;
   std::array<NamedBarrier, 16> barriers_;
-  uint32_t unfinished_ = 0, runnable_ = 0;  // a bit for each warp
+  uint32_t unfinished_ = 0, runnable_ = 0, stalled_ = 0;  // a bit for each warp
   int64_t rank_ = 0;
   std::vector<Waiters> waiters_;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <tuple>
 #include <utility>
 
 #include "harness/base/poison.hpp"
@@ -57,6 +58,7 @@ void Warp::start(CoreState& core, unsigned index, int64_t block_rank, std::byte*
   const uint64_t threads = core.run.block.count() - first_thread_;
   alive_ = threads >= kWarpLanes ? kAllLanes : (Lanes{1} << threads) - 1;
   has_begun_ = false;
+  pending_copies.clear();
   views_ = {core.run.memory.view_offset(), 0, reinterpret_cast<uint64_t>(shared) - kSharedWindow.start, 0,
             reinterpret_cast<uint64_t>(core.run.parameters.data()) - kParameterWindow.start};
 }
@@ -84,18 +86,18 @@ Warp::Pause Warp::run() {
       core_->spare_stacks.pop_back();
       views_[static_cast<std::size_t>(Backing::local)] = reinterpret_cast<uint64_t>(stack_.get()) - kLocalWindow.start;
     }
-    groups_.push_back({open_frame(program.kernel(), 0, alive_), program.kernel().steps.data(), alive_});
+    park(open_frame(program.kernel(), 0, alive_), program.kernel().steps.data(), alive_);
     slices_ = 0;
   }
   loops_left_ = kLoopsInASlice;
-  polled = wrote = must_pause_ = is_spinning_ = false;
-  release(Wait::turn, kAllLanes);
+  if (is_spinning_) release(Wait::turn, kAllLanes);
+  polled = wrote = must_pause_ = is_spinning_ = is_stalled_ = false;
   do {
     while (!must_pause_ && run_earliest()) {
     }
   } while (!must_pause_ && !is_spinning_ && alive_ != 0 && release_stranded_lanes());
   if (is_spinning_) return Pause::spinning;
-  if (must_pause_) return Pause::time_slice;
+  if (must_pause_) return is_stalled_ ? Pause::stalled : Pause::time_slice;
   if (alive_ != 0) return Pause::at_barrier;
   if (stack_) core_->spare_stacks.push_back(std::move(stack_));
   return Pause::finished;
@@ -122,39 +124,49 @@ const Step* Warp::run_until(const Step* step, const Step* stop) {
 }
 
 bool Warp::run_earliest() {
-  LaneGroup* earliest = nullptr;
-  if (groups_.size() > 1 || (!groups_.empty() && groups_[0].wait != Wait::none)) release_met_lanes();
-  for (LaneGroup& group : groups_) {
+  if (groups_.size() > 1 || (!groups_.empty() && groups_[0].wait == Wait::lanes)) release_met_lanes();
+  const LaneGroup* earliest = nullptr;
+  for (const LaneGroup& group : groups_) {
     if (group.wait != Wait::none) continue;
     if (earliest == nullptr || group.frame->depth > earliest->frame->depth ||
         (group.frame == earliest->frame && group.step < earliest->step))
       earliest = &group;
   }
   if (earliest == nullptr) return false;
-  const LaneGroup running = std::exchange(*earliest, groups_.back());
-  groups_.pop_back();
+  const Step* const first = earliest->step;
+  enter(earliest->frame);
+  active_ = earliest->lanes;
+  drop(earliest - groups_.data());
   const Step* stop = parked();
   for (const LaneGroup& group : groups_) {
-    if (group.wait == Wait::none && group.frame == running.frame) stop = std::min(stop, group.step);
+    if (group.wait == Wait::none && group.frame == frame_) stop = std::min(stop, group.step);
   }
-  enter(running.frame);
-  active_ = running.lanes;
   const bool watched = core_->watch != nullptr && core_->watched_thread - first_thread_ < kWarpLanes;
-  const Step* const next = watched ? run_until<true>(running.step, stop) : run_until<false>(running.step, stop);
+  const Step* const next = watched ? run_until<true>(first, stop) : run_until<false>(first, stop);
   if (next != parked()) park(next, active_);
   return true;
 }
 
-void Warp::park(const LaneGroup& group) {
-  if (group.lanes == 0) return;
+// These two go field by field: copying a struct that was just written stalls the CPU.
+void Warp::park(CallFrame* frame, const Step* step, Lanes lanes, Wait wait, unsigned barrier) {
+  if (lanes == 0) return;
   for (LaneGroup& other : groups_) {
-    if (other.step == group.step && other.frame == group.frame && other.wait == group.wait &&
-        other.arrival.barrier == group.arrival.barrier) {
-      other.lanes |= group.lanes;
+    if (other.step == step && other.frame == frame && other.wait == wait && other.barrier == barrier) {
+      other.lanes |= lanes;
       return;
     }
   }
-  groups_.push_back(group);
+  LaneGroup& group = groups_.emplace_back();
+  std::tie(group.frame, group.step, group.lanes, group.wait, group.barrier) =
+      std::tie(frame, step, lanes, wait, barrier);
+}
+
+void Warp::drop(std::size_t group) {
+  LaneGroup& to = groups_[group];
+  const LaneGroup& last = groups_.back();
+  std::tie(to.frame, to.step, to.lanes, to.wait, to.barrier) =
+      std::tie(last.frame, last.step, last.lanes, last.wait, last.barrier);
+  groups_.pop_back();
 }
 
 const Step* Warp::park_the_rest(const Step& step, Lanes lanes) {
@@ -169,8 +181,13 @@ const Step* Warp::pause(const Step& step, const Step* target, Lanes lanes) {
   (spins ? is_spinning_ : must_pause_) = true;
   polled = wrote = false;
   loops_left_ = kLoopsInASlice;
-  park({frame_, target, lanes, spins ? Wait::turn : Wait::none});
+  park(frame_, target, lanes, spins ? Wait::turn : Wait::none);
   return park_the_rest(step, lanes);
+}
+
+const Step* Warp::stall(const Step& step) {
+  must_pause_ = is_stalled_ = true;
+  return park_the_rest(step, 0);
 }
 
 void Warp::call(const Step& step, const Routine& callee, Lanes lanes) {
@@ -182,7 +199,7 @@ void Warp::call(const Step& step, const Routine& callee, Lanes lanes) {
   frame->caller = frame_;
   frame->call = &step;
   frame->depth = frame_->depth + 1;
-  park({frame, callee.steps.data(), lanes});
+  park(frame, callee.steps.data(), lanes);
 }
 
 void Warp::leave_frame(CallFrame* frame, Lanes lanes) {
@@ -191,7 +208,7 @@ void Warp::leave_frame(CallFrame* frame, Lanes lanes) {
 }
 
 void Warp::return_from_call(Lanes lanes) {
-  park({frame_->caller, frame_->call + 1, lanes});
+  park(frame_->caller, frame_->call + 1, lanes);
   leave_frame(frame_, lanes);
 }
 

@@ -47,6 +47,7 @@ struct CoreState {
   void give_back(CallFrame* frame) { spare_frames[frame->routine->index].push_back(frame); }
 
   const KernelRun& run;
+  const AccessSite* sites = run.program.sites.data();
   std::vector<SiteWindow> windows;
   std::array<std::vector<uint32_t>, 3> thread_indices;  // x, y and z, by rank
   std::vector<std::unique_ptr<CallFrame>> frames;
@@ -65,6 +66,13 @@ struct BarrierArrival {
   bool goes_on = false;  // as after bar.arrive
 };
 
+// What a cp.async has read, and has yet to write.
+struct PendingCopy {
+  std::byte* target;
+  unsigned lane, group, bytes;
+  std::array<std::byte, 16> data = {};
+};
+
 class Warp {
  public:
   // A handler returns this once it has parked all the active lanes.
@@ -73,7 +81,7 @@ class Warp {
   }  // NOLINT(performance-no-int-to-ptr)
 
   // Why `run` returned.
-  enum class Pause : uint8_t { finished, at_barrier, time_slice, spinning };
+  enum class Pause : uint8_t { finished, at_barrier, time_slice, spinning, stalled };
 
   void start(CoreState& core, unsigned index, int64_t block_rank, std::byte* shared);
   Pause run();
@@ -96,12 +104,15 @@ class Warp {
   }
 
   // Parks `lanes` at `target`.
-  void park(const Step* target, Lanes lanes) { park({frame_, target, lanes}); }
+  void park(const Step* target, Lanes lanes) { park(frame_, target, lanes); }
   // Parks the active lanes that did not take `step`, after it.
   const Step* park_the_rest(const Step& step, Lanes lanes);
   // At a backward branch. Now and then the warp must let others run.
   bool is_due_to_pause() { return --loops_left_ == 0; }
   const Step* pause(const Step& step, const Step* target, Lanes lanes);
+
+  // Lets the block's other warps run as far as they can before the next step.
+  const Step* stall(const Step& step);
 
   void call(const Step& step, const Routine& callee, Lanes lanes);
   void return_from_call(Lanes lanes);
@@ -109,10 +120,10 @@ class Warp {
 
   // Waits for the lanes that each one's mask names, and then has `step.finish` act.
   const Step* meet(const Step& step, Lanes lanes, const Lanes* masks);
-  const Step* wait_at_barrier(const Step& step, Lanes lanes, BarrierArrival arrival);
+  const Step* wait_at_barrier(const Step& step, Lanes lanes, unsigned barrier, unsigned threads, bool goes_on);
 
-  // For the block: the barrier at which every living lane waits.
-  [[nodiscard]] std::optional<BarrierArrival> arrival() const;
+  // For the block: the barrier at which every living lane waits, or null.
+  [[nodiscard]] const BarrierArrival* arrival() const;
   void list_waiters(std::vector<Waiters>& all) const;
   void leave_barrier();
 
@@ -122,6 +133,8 @@ class Warp {
   // What lanes bring to a warp operation or a barrier, and the masks that they came with.
   alignas(32) std::array<uint64_t, kWarpLanes> offered{};
   alignas(32) std::array<Lanes, kWarpLanes> members{};
+  std::vector<PendingCopy> pending_copies;
+  std::array<uint32_t, kWarpLanes> committed_copy_groups{};
   unsigned barrier_votes = 0, barrier_voters = 0;
   // A loop that polls memory and changes none is waiting for another thread.
   bool polled = false, wrote = false;
@@ -134,10 +147,11 @@ class Warp {
     const Step* step;
     Lanes lanes;
     Wait wait = Wait::none;
-    BarrierArrival arrival = {};
+    unsigned barrier = 0;
   };
 
-  void park(const LaneGroup& group);
+  void park(CallFrame* frame, const Step* step, Lanes lanes, Wait wait = Wait::none, unsigned barrier = 0);
+  void drop(std::size_t group);
   void enter(CallFrame* frame);
   CallFrame* open_frame(const Routine& routine, uint32_t stack_offset, Lanes lanes);
   void leave_frame(CallFrame* frame, Lanes lanes);
@@ -154,10 +168,11 @@ class Warp {
   CoreState* core_ = nullptr;
   std::array<uint64_t, 5> views_{};  // what to add to an address, by its backing
   std::vector<LaneGroup> groups_;
+  BarrierArrival arrival_;
   AlignedBytes stack_;
   int64_t block_rank_ = 0;
   unsigned first_thread_ = 0, loops_left_ = 0, slices_ = 0;
-  bool has_begun_ = false, must_pause_ = false, is_spinning_ = false;
+  bool has_begun_ = false, must_pause_ = false, is_spinning_ = false, is_stalled_ = false;
 };
 
 }  // namespace recrash::vgpu

@@ -1,41 +1,42 @@
 // How lanes wait for each other, at warp operations and at barriers.
 #include <algorithm>
 
-#include "emulators/virtual/machine/warp.hpp"
+#include "emulators/virtual/machine/lanewise.hpp"
 
 namespace recrash::vgpu {
 
 const Step* Warp::meet(const Step& step, Lanes lanes, const Lanes* masks) {
+  alignas(32) std::array<Lanes, kWarpLanes> with_own;
   Lanes named = 0;
   Lanes left_out = 0;
   for (unsigned lane = 0; lane < kWarpLanes; ++lane) {
-    const Lanes own = lanes & Lanes{1} << lane;
-    members[lane] = own != 0 ? masks[lane] | own : members[lane];
-    named |= own != 0 ? masks[lane] : 0;
+    const Lanes own = lanes & kLaneBits[lane];
+    with_own[lane] = masks[lane] | own;
+    named |= with_own[lane] & (own != 0 ? kAllLanes : 0);
     left_out |= own & ~masks[lane];
   }
+  blend(members.data(), with_own.data(), lanes);
   if (left_out != 0) {
     for (KernelObserver* const observer : core_->run.observers) observer->wrong_mask({this, &step, left_out}, {});
   }
   if ((named & alive_ & ~lanes) == 0) return step.finish(step, *this, lanes);
-  park({frame_, &step, lanes, Wait::lanes});
+  park(frame_, &step, lanes, Wait::lanes);
   return park_the_rest(step, lanes);
 }
 
 // Those of `lanes` that wait in that way go on. All finish their operation before any can offer a new value.
 void Warp::release(Wait wait, Lanes lanes) {
   for (std::size_t index = 0; index < groups_.size();) {
-    const LaneGroup group = groups_[index];
-    if (group.wait != wait || (group.lanes & lanes) == 0) {
+    LaneGroup& group = groups_[index];
+    const Lanes going = group.wait == wait ? group.lanes & lanes : 0;
+    if (going == 0) {
       ++index;
       continue;
     }
-    groups_[index].lanes &= ~lanes;
-    if (groups_[index].lanes == 0) groups_.erase(groups_.begin() + static_cast<std::ptrdiff_t>(index));
+    const Step* const step = group.step;
     enter(group.frame);
-    const Step* const next =
-        wait == Wait::turn ? group.step : group.step->finish(*group.step, *this, group.lanes & lanes);
-    park(next, group.lanes & lanes);
+    if ((group.lanes &= ~lanes) == 0) drop(index);
+    park(wait == Wait::turn ? step : step->finish(*step, *this, going), going);
   }
 }
 
@@ -71,20 +72,21 @@ bool Warp::release_stranded_lanes() {
   return true;
 }
 
-const Step* Warp::wait_at_barrier(const Step& step, Lanes lanes, BarrierArrival arrival) {
-  park({frame_, &step, lanes, Wait::barrier, arrival});
+const Step* Warp::wait_at_barrier(const Step& step, Lanes lanes, unsigned barrier, unsigned threads, bool goes_on) {
+  arrival_ = {barrier, threads, goes_on};
+  park(frame_, &step, lanes, Wait::barrier, barrier);
   return park_the_rest(step, lanes);
 }
 
-std::optional<BarrierArrival> Warp::arrival() const {
-  const auto is_there = [&](const LaneGroup& group) {
-    return group.wait == Wait::barrier && group.arrival.barrier == groups_[0].arrival.barrier;
-  };
-  return std::ranges::all_of(groups_, is_there) ? std::optional(groups_.at(0).arrival) : std::nullopt;
+const BarrierArrival* Warp::arrival() const {
+  for (const LaneGroup& group : groups_) {
+    if (group.wait != Wait::barrier || group.barrier != arrival_.barrier) return nullptr;
+  }
+  return &arrival_;
 }
 
 void Warp::list_waiters(std::vector<Waiters>& all) const {
-  for (const LaneGroup& group : groups_) all.push_back({this, group.step, group.lanes});
+  for (const LaneGroup& group : groups_) all.emplace_back(this, group.step, group.lanes);
 }
 
 void Warp::leave_barrier() { release(Wait::barrier, kAllLanes); }

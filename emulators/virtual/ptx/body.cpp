@@ -143,11 +143,11 @@ class BodyReader {
   }
 
   Operand atom() {
-    if (tokens_.at_number()) return tokens_.number();
+    if (tokens_.at_number() || tokens_.peek() == "(") return tokens_.expression();
     const bool negated = tokens_.accept("!");
     Operand found = named(tokens_.name());
     found.negated = negated;
-    if (tokens_.accept("+") || tokens_.peek() == "-") found.offset = tokens_.integer();
+    if (tokens_.accept("+") || tokens_.peek() == "-") found.offset = tokens_.expression().value;
     return found;
   }
 
@@ -162,8 +162,8 @@ class BodyReader {
     return all;
   }
 
-  Operand operand() {
-    if (tokens_.accept("(")) return list(")");
+  Operand operand(bool is_call) {
+    if (is_call && tokens_.accept("(")) return list(")");
     if (tokens_.accept("[")) {
       Operand address{.kind = Operand::Kind::address, .items = {atom()}};
       address.value = std::exchange(address.items[0].offset, 0);
@@ -179,7 +179,7 @@ class BodyReader {
     Instruction made{.opcode = opcode, .guard = guard, .line = line_, .is_labelled = std::exchange(labelled_, false)};
     if (tokens_.peek() != ";") {
       do {
-        made.operands.push_back(operand());
+        made.operands.push_back(operand(made.verb() == "call"));
       } while (tokens_.accept(","));
     }
     tokens_.expect(";");

@@ -91,7 +91,7 @@ void PtxTokens::expect(std::string_view token) {
 }
 
 bool PtxTokens::at_name() const { return !token_.empty() && starts_name(token_[0]); }
-bool PtxTokens::at_number() const { return !token_.empty() && (is_digit(token_[0]) || token_ == "-"); }
+bool PtxTokens::at_number() const { return !token_.empty() && (is_digit(token_[0]) || token_ == "-" || token_ == "~"); }
 
 std::string_view PtxTokens::name() {
   if (!at_name()) fail("a name");
@@ -115,6 +115,32 @@ int64_t PtxTokens::integer() {
   const Operand found = number();
   if (found.kind != Operand::Kind::integer) fail("an integer");
   return found.value;
+}
+
+Operand PtxTokens::expression(int above) {
+  constexpr int kDeepest = 32;
+  constexpr std::string_view kMarks = "|^&<>+-*";
+  constexpr std::array kPrecedence{1, 2, 3, 4, 4, 5, 5, 6};
+  if (++nesting_ > kDeepest) fail("less nesting");
+  const bool inverts = accept("~");
+  const bool is_grouped = accept("(");
+  Operand value = is_grouped ? expression() : number();
+  if (is_grouped) expect(")");
+  if (inverts) value.value = ~value.value;
+  for (std::size_t mark = 0;
+       token_.size() == 1 && (mark = kMarks.find(token_[0])) < kMarks.size() && kPrecedence.at(mark) > above;) {
+    if (const std::string_view first = next(); first == "<" || first == ">") expect(first);
+    const Operand other = expression(kPrecedence.at(mark));
+    if (value.kind != Operand::Kind::integer || other.kind != Operand::Kind::integer)
+      fail("integers in the expression");
+    const uint64_t a = value.value;
+    const uint64_t b = other.value;
+    const std::array<uint64_t, 8> results{
+        a | b, a ^ b, a & b, a << b % 64, static_cast<uint64_t>(value.value >> b % 64), a + b, a - b, a * b};
+    value.value = static_cast<int64_t>(results.at(mark));
+  }
+  --nesting_;
+  return value;
 }
 
 uint64_t PtxTokens::count(uint64_t most) {

@@ -21,6 +21,8 @@ class PtxTokens {
   // An integer or a real, with any sign.
   Operand number();
   int64_t integer();
+  // The same, or a sum, product, shift or mask of integers.
+  Operand expression(int above = 0);
   // One from 0 to `most`.
   uint64_t count(uint64_t most);
 
@@ -36,6 +38,7 @@ class PtxTokens {
 
   std::string_view text_, token_;
   std::size_t end_ = 0;
+  int nesting_ = 0;
 };
 
 }  // namespace recrash::vgpu

@@ -27,11 +27,12 @@ same_as cudaDeviceCanAccessPeer, cuDeviceCanAccessPeer
 same_as cudaDriverGetVersion, cuDriverGetVersion
 same_as cudaDeviceGetLimit, cuCtxGetLimit
 same_as cuDeviceGetUuid_v2, cuDeviceGetUuid
-same_as cudaDeviceSynchronize, cudaDeviceReset, cudaThreadSynchronize, cuCtxSynchronize, cuCtxSynchronize_v2
+same_as cudaDeviceSynchronize, cudaThreadSynchronize, cuCtxSynchronize, cuCtxSynchronize_v2
 same_as cudaDeviceSynchronize, cudaStreamSynchronize, cudaStreamSynchronize_ptsz, cudaStreamQuery, cudaStreamQuery_ptsz
 same_as cudaDeviceSynchronize, cudaEventSynchronize, cudaEventQuery
 same_as cudaDeviceSynchronize, cuStreamSynchronize, cuStreamQuery, cuEventSynchronize, cuEventQuery
 
+same_as cudaDeviceReset, cuDevicePrimaryCtxReset_v2
 same_as cudaMalloc, cudaMallocAsync, cudaMallocAsync_ptsz, cuMemAlloc_v2, cuMemAllocAsync
 same_as cudaMallocManaged, cuMemAllocManaged
 same_as cudaHostAlloc, cudaMallocHost, cuMemHostAlloc, cuMemAllocHost_v2

@@ -54,6 +54,7 @@ class CudaDriver {
 
   // The device can do no more work.
   void fail(CudaError error);
+  void recover() { failure_ = kSuccess; }
   void report(const Diagnosis& diagnosis);
   void refuse(const std::string& message);
   [[nodiscard]] CudaError surfaced_error() const { return launches_to_surface_ == 0 ? failure_ : kSuccess; }

@@ -108,6 +108,21 @@ RECRASH_EXPORT CudaError cudaHostAlloc(void** out, std::size_t bytes) { return a
 RECRASH_EXPORT CudaError cudaFree(const void* pointer) { return free_buffer(pointer, false); }
 RECRASH_EXPORT CudaError cudaFreeHost(const void* pointer) { return free_buffer(pointer, true); }
 
+// The one way to use a GPU again after a fault.
+RECRASH_EXPORT CudaError cudaDeviceReset() {
+  std::vector<uint64_t> allocations;
+  const CudaError error = runtime_call(CallKind::query, [&](CudaDriver& driver) {
+    for (const auto& [start, buffer] : driver.memory.mappings()) {
+      if (buffer.kind == DeviceBuffer::Kind::allocation && buffer.gpu == CudaDriver::current_gpu())
+        allocations.push_back(start);
+    }
+    driver.recover();
+    return kSuccess;
+  });
+  for (const uint64_t start : allocations) cudaFree(as_pointer(start));
+  return error;
+}
+
 RECRASH_EXPORT CudaError cudaHostRegister(const void* start, std::size_t bytes) {
   return runtime_call(CallKind::query, [&](CudaDriver& driver) {
     if (start == nullptr || bytes == 0 || driver.memory.is_device_address(as_address(start))) return kInvalidValue;

@@ -91,9 +91,10 @@ uint64_t DeviceBinary::address_of(CudaDriver& driver, const Variable& variable) 
   const int gpu = CudaDriver::current_gpu();
   uint64_t& address = variables_[{is_managed ? 0 : gpu, &variable}];
   if (address != 0) return address;
+  const auto kind =
+      variable.space == StateSpace::constant ? DeviceBuffer::Kind::constant : DeviceBuffer::Kind::variable;
   const uint64_t bytes = std::max<uint64_t>(variable.bytes, 1);
-  address = is_managed ? map_host_memory(driver, bytes, name)
-                       : driver.memory.allocate(bytes, DeviceBuffer::Kind::variable, gpu, name);
+  address = is_managed ? map_host_memory(driver, bytes, name) : driver.memory.allocate(bytes, kind, gpu, name);
   initialise_variable(module(), variable, driver.memory.view(address),
                       [&](const Variable& other) { return address_of(driver, other); });
   return address;

@@ -1,4 +1,4 @@
-"""Times some of mmcv's kernels on the host device: checked beside unchecked, and on one core beside all of them."""
+"""Times some of mmcv's kernels on the host device, checked beside unchecked; or on the virtual GPU beside the host."""
 
 import argparse
 import importlib
@@ -60,45 +60,70 @@ def seconds_of(call: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def build(folder: Path, name: str, *options: str) -> None:
+def sources_and_flags(folder: Path) -> tuple[list[str], list[str]]:
     mmcv = importlib.util.find_spec("mmcv")
     if mmcv is None or mmcv.origin is None:
         sys.exit("this benchmark needs mmcv's sources; run it under ci/env")
     sources = Path(mmcv.origin).parent / "ops/csrc"
     files = [folder / "bindings.cpp", *(sources / f"pytorch/cuda/{file}.cu" for file in FILES)]
-    flags = [f"-I{sources}/common", f"-I{sources}/common/cuda", "-DMMCV_WITH_CUDA", *options]
-    command = ["recrash", "build", *map(str, files), *flags, "--name", name, "--out", str(folder)]
+    return list(map(str, files)), [f"-I{sources}/common", f"-I{sources}/common/cuda", "-DMMCV_WITH_CUDA"]
+
+
+def build(folder: Path, name: str, *options: str) -> None:
+    files, flags = sources_and_flags(folder)
+    command = ["recrash", "build", *files, *flags, *options, "--name", name, "--out", str(folder)]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
 
-def timed(folder: Path, module: str, threads: int) -> dict[str, float]:
+def build_with_nvcc(folder: Path, python: str) -> None:
+    files, flags = sources_and_flags(folder)
+    load = f"load('virtual', {files}, extra_cuda_cflags={flags}, build_directory={str(folder)!r})"
+    script = f"from torch.utils.cpp_extension import load; {load}"
+    subprocess.run([python, "-c", script], check=True, env=os.environ | {"TORCH_CUDA_ARCH_LIST": "8.0+PTX"})
+
+
+def timed(folder: Path, module: str, cores: int, python: str = "") -> dict[str, float]:
     """In a process of its own, since none may load both back ends."""
-    env = os.environ | {"PYTHONPATH": str(folder), "OMP_NUM_THREADS": str(threads)}
-    return dict(json.loads(subprocess.check_output([sys.executable, __file__, "--time", module], env=env)))
+    env = os.environ | {"PYTHONPATH": str(folder), "OMP_NUM_THREADS": str(cores)}
+    pinned = ["taskset", "--cpu-list", ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))]
+    start = ["recrash", "run", "--", python] if python else [sys.executable]
+    return dict(json.loads(subprocess.check_output([*pinned, *start, __file__, "--time", module], env=env)))
+
+
+def compare(folder: Path, peer: str, module: str, python: str = "") -> None:
+    cores = len(os.sched_getaffinity(0))
+    sides = (peer, cores, ""), (module, cores, python), (module, 1, python)
+    turns = [[timed(folder, *side) for side in sides] for _ in range(3)]
+    title = module.title()
+    print(f"| Kernel | {peer.title()} | {title} | Ratio | {title}, {cores} cores over 1 |\n" + "|---" * 5 + "|")
+    for work in turns[0][0]:
+        theirs, ours, alone = (statistics.median(turn[side][work] for turn in turns) for side in range(3))
+        print(f"| {work} | {theirs * 1e3:.0f} ms | {ours * 1e3:.0f} ms | {ours / theirs:.2f} | {alone / ours:.2f} |")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", type=Path, default=Path("build/checking-cost"), help="for the two builds")
+    parser.add_argument("--virtual", metavar="PYTHON", help="one that has a CUDA build of PyTorch")
     parser.add_argument("--time", help=argparse.SUPPRESS)
     given = parser.parse_args()
     if given.time:
-        calls = workloads(given.time).items()
+        with torch.device("cuda" if given.time == "virtual" else "cpu"):
+            calls = workloads(given.time).items()
         print(json.dumps({work: statistics.median(seconds_of(call) for _ in range(5)) for work, call in calls}))
         return
-    given.folder.mkdir(parents=True, exist_ok=True)
-    (given.folder / "bindings.cpp").write_text(BINDINGS)
-    build(given.folder, "checked")
-    build(given.folder, "unchecked", "--unchecked")
-    print(f"A rebuild with nothing changed takes {seconds_of(lambda: build(given.folder, 'checked')):.2f} s.\n")
-    cores = len(os.sched_getaffinity(0))
-    sides = ("unchecked", cores), ("checked", cores), ("checked", 1)
-    turns = [[timed(given.folder, *side) for side in sides] for _ in range(3)]
-    print(f"| Kernel | Unchecked | Checked | Ratio | Checked, {cores} cores over 1 |\n" + "|---" * 5 + "|")
-    for work in turns[0][0]:
-        plain, checked, alone = (statistics.median(turn[side][work] for turn in turns) for side in range(3))
-        times = f"{plain * 1e3:.0f} ms | {checked * 1e3:.0f} ms"
-        print(f"| {work} | {times} | {checked / plain:.2f} | {alone / checked:.2f} |")
+    folder = given.folder.resolve()
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (folder / "bindings.cpp").exists() or (folder / "bindings.cpp").read_text() != BINDINGS:
+        (folder / "bindings.cpp").write_text(BINDINGS)
+    build(folder, "checked")
+    if given.virtual:
+        build_with_nvcc(folder, given.virtual)
+        compare(folder, "checked", "virtual", given.virtual)
+        return
+    build(folder, "unchecked", "--unchecked")
+    print(f"A rebuild with nothing changed takes {seconds_of(lambda: build(folder, 'checked')):.2f} s.\n")
+    compare(folder, "unchecked", "checked")
 
 
 main()

@@ -1,6 +1,8 @@
-add_library(fuzz_targets OBJECT targets.cpp ../../worker/python/listener.cpp)
+add_library(fuzz_targets OBJECT device_code.cpp targets.cpp ../../worker/python/listener.cpp)
 set_target_properties(fuzz_targets PROPERTIES UNITY_BUILD ON)
-target_link_libraries(fuzz_targets PUBLIC recrash_import recrash_report recrash_runner recrash_worker hostcuda_rewriter)
+target_link_libraries(fuzz_targets PUBLIC recrash_import recrash_report recrash_runner recrash_worker hostcuda_rewriter
+  deps::lz4 deps::zstd $<TARGET_OBJECTS:virtual_ptx> $<TARGET_OBJECTS:virtual_machine> $<TARGET_OBJECTS:virtual_instructions>)
+add_dependencies(fuzz_targets virtual_ptx virtual_machine virtual_instructions)
 recrash_test(fuzzed_inputs_test SOURCES inputs_test.cpp LIBRARIES fuzz_targets)
 if(RECRASH_FUZZ)
   add_executable(recrash-fuzz entry.cpp)

@@ -2,8 +2,12 @@
 
 import io
 import json
+import os
 import pickle
+import shutil
+import subprocess
 import sys
+import tempfile
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -43,6 +47,8 @@ PYTHON_EVENTS = """{"event":"loading","seconds":1}
 "only_nearest":false,"function":"_Z1fv","file":"a.so"}
 {"event":"release","seconds":3,"id":-68719476736}
 {"event":"note","text":"a"}"""
+KERNEL = """__device__ int count, *place = &count;
+__global__ void k(int n) { __shared__ int s[8]; int own[9]; own[n] = s[n]; *place = own[count]; }"""
 
 
 def written(save: Callable[[io.BytesIO], object]) -> bytes:
@@ -81,14 +87,36 @@ def runs() -> Iterator[str]:
         yield json.dumps(run | {"cells": [cell], "shard": {"index": 1, "count": 1, "plan": "a"}})
 
 
+def device_code() -> tuple[list[bytes], list[bytes]]:
+    """PTX and fatbins from nvcc, and a kernel for every tenth form of instruction."""
+    tests = ROOT / "emulators/virtual/tests"
+    script = "from forms import FORMS; from kernel import module; print(*(module([f]) for f in FORMS[::10]), sep='\\0')"
+    ptx = subprocess.check_output([sys.executable, "-B", "-c", script], cwd=tests / "instructions").split(b"\0")
+    nvcc = shutil.which("nvcc", path=f"{os.environ.get('CUDA_HOME', '')}/bin") or shutil.which("nvcc")
+    if nvcc is None:
+        sys.exit("the seeds of the fatbin target need nvcc, in $CUDA_HOME/bin or on PATH")
+    with tempfile.TemporaryDirectory() as scratch:
+        (source := Path(scratch, "k.cu")).write_text(KERNEL)
+
+        def compiled(*flags: str) -> bytes:
+            subprocess.run([nvcc, "-lineinfo", *flags, source, "-o", Path(scratch, "out")], check=True)
+            return Path(scratch, "out").read_bytes()
+
+        modes = ("none", "speed", "size")
+        binaries = [compiled("-fatbin", "-arch=sm_80", f"-compress-mode={mode}") for mode in modes]
+        return [*ptx, compiled("-ptx")], [*binaries, compiled("-cubin")]
+
+
 def main(folder: Path) -> None:
     call = '{"keywords":["n"],"gradients":[null],"values":{"v":{"tuple":[1]}},"tuples":["n"]}'
     rulebook = '{"batch_size":2,"spatial_shape":[4,9,9],"kernel_size":3,"mode":"strided"}'
     pickles = [written(partial(torch.save, each)) for each in (TENSORS, torch.nn.Linear(2, 2), [np.ones(2)])]
+    ptx, fatbins = device_code()
     seeds: dict[str, Sequence[bytes | str]] = {
         "capture": list(captures()),
         "case_file": files("cases/**/*.toml"),
         "cuda_source": files("harness/tests/samples/extension/*.c*") + files("emulators/host/*.cu"),
+        "fatbin": fatbins,
         "fixture_attributes": [
             f'mine\n{{"n":1}}\n["n","v"]\n{call}',
             f"sparse_rulebook\n{rulebook}",
@@ -96,6 +124,7 @@ def main(folder: Path) -> None:
             'mmcv_dynamic_voxelize\n{"voxel_size":[1,1,0.5],"coors_range":[0,0,0,4,4,4]}',
         ],
         "process_end": [PROCESS_END],
+        "ptx": ptx,
         "python_events": [PYTHON_EVENTS],
         "python_text": [SPCONV_LINE, "{'a': (1, -2.5e3, True, None), \"b\": ['\\x41\\n']}"],
         "run": list(runs()),

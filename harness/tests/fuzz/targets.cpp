@@ -174,6 +174,8 @@ const std::map<std::string, FuzzTarget>& fuzz_targets() {
   static const std::map<std::string, FuzzTarget> all{{"capture", or_refusal<capture>},
                                                      {"case_file", or_refusal<case_file>},
                                                      {"cuda_source", cuda_source},
+                                                     {"fatbin", fuzz_fatbin},
+                                                     {"ptx", fuzz_ptx},
                                                      {"fixture_attributes", or_refusal<fixture_attributes>},
                                                      {"python_events", or_refusal<python_events>},
                                                      {"python_text", or_refusal<python_text>},

@@ -43,7 +43,13 @@ void by_truth_table(Emitter& e) {
     const auto by_b = [&](int index) { return (b & by_c(index + 2)) | (~b & by_c(index)); };
     return (a & by_b(4)) | (~a & by_b(0));
   };
-  e.result(e.compute(look_up, e.in(1, type), e.in(2, type), e.in(3, type), e.in(4, type)));
+  const Slot value = e.compute(look_up, e.in(1, type), e.in(2, type), e.in(3, type), e.in(4, type));
+  const std::string_view joiner = e.take_any({"and", "or"});
+  const std::span results = e.items(0);
+  Emitter::require(results.size() == (joiner.empty() ? 1 : 2));
+  if (!joiner.empty())
+    e.write(results[1], e.logic(joiner, e.compute([](uint32_t x) { return x != 0; }, value), e.in(5, Scalar::pred)));
+  e.write(results[0], value);
 }
 
 // A shift by the width or more moves every bit out.
@@ -51,6 +57,11 @@ void shift(Emitter& e) {
   const Scalar type = e.take_type();
   const Slot a = e.verb() == "shl" ? e.in(1, type) : e.in_extended(1, type);
   const Slot count = e.in(2, Scalar::u32);
+  if (const Operand& by = e.operand(2);
+      by.kind == Operand::Kind::integer && by.value >= 0 && by.value < bits_of(type) && e.verb() == "shl")
+    return e.result(with_bits(type, [&]<class T>(T) {
+      return e.compute([](T x, T n) { return x << n; }, a, e.constant(by.value, a.width));
+    }));
   e.result(with_bits(type, [&]<class T>(T) {
     constexpr T kLast = kBitsIn<T> - 1;
     if (e.verb() == "shl")

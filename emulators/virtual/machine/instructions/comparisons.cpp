@@ -66,10 +66,19 @@ class ComparisonForm {
   bool flush_;
 };
 
+template <class Bits>
+const Step* select_values(const Step& step, Warp& warp, Lanes lanes) {
+  alignas(32) std::array<Bits, kWarpLanes> some;
+  Bits* const out = lanes == kAllLanes ? warp.values<Bits>(step.slots[0]) : some.data();
+  select_lanes(out, warp.values<Bits>(step.slots[1]), warp.values<Bits>(step.slots[2]), warp.predicate(step.slots[3]));
+  if (lanes != kAllLanes) blend(warp.values<Bits>(step.slots[0]), out, lanes);
+  return &step + 1;
+}
+
 Slot selected(Emitter& e, Slot a, Slot b, Slot condition) {
-  return with_bits(a.width == SlotWidth::wide ? Scalar::b64 : Scalar::b32, [&]<class T>(T) {
-    return e.compute([](T x, T y, bool first) { return y ^ ((x ^ y) & -static_cast<T>(first)); }, a, b, condition);
-  });
+  Emitter::require(a.width != SlotWidth::predicate);
+  return e.emit_value(a.width == SlotWidth::wide ? select_values<uint64_t> : select_values<uint32_t>, a.width,
+                      {a, b, condition});
 }
 
 void set_predicate(Emitter& e) {

@@ -126,7 +126,26 @@ Slot to_float(Emitter& e, Scalar to, Scalar from) {
   return is_pair(to) ? paired(e, part(2), part(1)) : part(1);
 }
 
+// Two saturated fields, and above them what is left of the third operand.
+void pack_saturated(Emitter& e) {
+  const std::string_view field = e.take_any({"u16", "s16", "u8", "s8", "u4", "s4", "u2", "s2"});
+  Emitter::require(!field.empty() && e.take("sat") && e.take("s32"));
+  const auto packed = [](int32_t a, int32_t b, uint32_t c, int32_t signed_bits) {
+    const int bits = std::abs(signed_bits);
+    const int32_t least = signed_bits < 0 ? -(1 << (bits - 1)) : 0;
+    const auto part = [&](int32_t x) -> uint64_t {
+      return std::clamp(x, least, least + (1 << bits) - 1) & ((1 << bits) - 1);
+    };
+    return static_cast<uint32_t>((uint64_t{c} << bits | part(a)) << bits | part(b));
+  };
+  const int bits = field.size() == 3 ? 16 : field[1] - '0';
+  e.result(e.compute_costly(packed, e.in(1, Scalar::s32), e.in(2, Scalar::s32),
+                            e.take("b32") ? e.in(3, Scalar::b32) : e.constant(0),
+                            e.constant(field[0] == 's' ? -bits : bits)));
+}
+
 void convert(Emitter& e) {
+  if (e.take("pack")) return pack_saturated(e);
   const Scalar to = e.take_type();
   const Scalar from = e.take_type();
   Emitter::require(to != Scalar::pred && from != Scalar::pred && !is_pair(from));

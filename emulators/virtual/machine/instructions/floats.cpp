@@ -26,7 +26,7 @@ T extreme_of(T x, T y) {
 
 struct FloatForm {
   Scalar type;
-  bool approximate, keeps_nan, by_magnitude;
+  bool approximate, flush, keeps_nan, by_magnitude;
 };
 
 Slot extreme_real(Emitter& e, const FloatForm& form, Slot a, Slot b) {
@@ -55,12 +55,13 @@ Slot of_one(Emitter& e, const FloatForm& form, Slot a) {
   if (verb == "sin") return e.compute_costly([](float x) { return canonical(std::sin(x)); }, a);
   if (verb == "cos") return e.compute_costly([](float x) { return canonical(std::cos(x)); }, a);
   if (verb == "tanh") return e.compute_costly([](float x) { return canonical(std::tanh(x)); }, a);
-  if (form.type == Scalar::f64 && form.approximate && verb == "rcp") {  // it reads and gives only the upper word
-    const auto coarse = [](uint64_t x) {
-      const double value = 1 / std::bit_cast<double>(x >> 32 << 32);
+  if (form.type == Scalar::f64 && form.approximate && form.flush) {  // these read and give only the upper word
+    const auto coarse = [](uint64_t bits, bool of_root) {
+      const auto x = std::bit_cast<double>(bits >> 32 << 32);
+      const double value = 1 / (of_root ? std::sqrt(x) : x);
       return (value == value ? std::bit_cast<uint64_t>(value) >> 32 : 0x7FFFFFFF) << 32;
     };
-    return e.compute_costly(coarse, a);
+    return e.compute_costly(coarse, a, e.constant(verb == "rsqrt" ? 1 : 0, SlotWidth::predicate));
   }
   return with_real(a, [&]<class T>(T) {
     if (verb == "abs") return e.compute([](T x) { return canonical(std::abs(x)); }, a);
@@ -105,16 +106,15 @@ void copy_sign(Emitter& e) {
 }  // namespace
 
 void float_arithmetic(Emitter& e, Scalar type) {
-  const FloatForm form{type, e.take("approx"), e.take("NaN"), e.take("xorsign") && e.take("abs")};
+  const FloatForm form{type, e.take("approx"), e.take("ftz"), e.take("NaN"), e.take("xorsign") && e.take("abs")};
   e.take("full");
   const Rounding rounding = take_rounding(e).value_or(Rounding::nearest);
-  const bool flush = e.take("ftz");
   const std::function clamp = take_clamp(e);
   Emitter::require(!is_16_bit(type) || rounding == Rounding::nearest);
   const auto part = [&](bool upper) {
     std::vector<Slot> x;
     for (std::size_t index = 1; index < e.operand_count(); ++index)
-      x.push_back(widened(e, e.in(index, type), type, flush, upper));
+      x.push_back(widened(e, e.in(index, type), type, form.flush, upper));
     Emitter::require(!x.empty() && x.size() <= 3);
     Slot value = clamp(in_rounding_mode(e, rounding, [&] {
       return x.size() == 1   ? of_one(e, form, x[0])
@@ -122,7 +122,7 @@ void float_arithmetic(Emitter& e, Scalar type) {
                              : of_three(e, form, x[0], x[1], x[2]);
     }));
     if (is_16_bit(type)) value = narrowed(e, value, type, Rounding::nearest);
-    return flush ? flushed(e, value, type) : value;
+    return form.flush ? flushed(e, value, type) : value;
   };
   e.result(is_pair(type) ? paired(e, part(false), part(true)) : part(false));
 }

@@ -69,6 +69,15 @@ Slot product(Emitter& e, Scalar type, std::string_view part) {
     const Slot low = with_bits(type, [&]<class T>(T) { return e.compute([](T x, T y) { return x * y; }, a, b); });
     return part == "hi" ? e.compute([](uint32_t x) { return x >> 16; }, low) : low;
   }
+  const Operand& factor = e.operand(2);
+  const auto power =
+      static_cast<uint32_t>(factor.kind == Operand::Kind::integer && factor.value < INT32_MAX ? factor.value : 0);
+  if (part == "wide" && factor.value > 0 && std::has_single_bit(power)) {  // most are, and a CPU shifts far faster
+    const Slot by = e.constant(std::countr_zero(power), SlotWidth::wide);
+    return is_signed(type)
+               ? e.compute([](int32_t x, uint64_t n) { return static_cast<uint64_t>(int64_t{x}) << n; }, a, by)
+               : e.compute([](uint32_t x, uint64_t n) { return uint64_t{x} << n; }, a, by);
+  }
   if (part == "wide") {
     return is_signed(type) ? e.compute([](int32_t x, int32_t y) { return int64_t{x} * y; }, a, b)
                            : e.compute([](uint32_t x, uint32_t y) { return uint64_t{x} * y; }, a, b);

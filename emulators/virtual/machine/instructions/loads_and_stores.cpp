@@ -1,4 +1,4 @@
-// ld, st, cp.async and fences.
+// ld, st and fences.
 #include <atomic>
 #include <cstring>
 
@@ -24,6 +24,11 @@ template <class Visit>
   for (unsigned lane = 0; lane < kWarpLanes; ++lane) visit(lane);
 }
 
+template <class To, class From>
+void copy_run(To* __restrict to, const From* __restrict from) {
+  for (unsigned lane = 0; lane < kWarpLanes; ++lane) to[lane] = static_cast<To>(from[lane]);
+}
+
 template <class T, int kCount>
 std::array<RegisterFor<T>*, kCount> registers_of(const Step& step, const Warp& warp) {
   std::array<RegisterFor<T>*, kCount> registers;
@@ -33,6 +38,10 @@ std::array<RegisterFor<T>*, kCount> registers_of(const Step& step, const Warp& w
 
 template <class T, int kCount>
 const Step* load(const Step& step, Warp& warp, Lanes lanes) {
+  if (const std::byte* const run = kCount == 1 && lanes == kAllLanes ? resolve_run(step, warp) : nullptr) {
+    copy_run(warp.values<RegisterFor<T>>(step.slots[1]), reinterpret_cast<const T*>(run));
+    return &step + 1;
+  }
   LanePointers pointers;
   resolve(step, warp, lanes, pointers);
   const std::array registers = registers_of<T, kCount>(step, warp);
@@ -46,9 +55,14 @@ const Step* load(const Step& step, Warp& warp, Lanes lanes) {
 template <class T, int kCount>
 const Step* store(const Step& step, Warp& warp, Lanes lanes) {
   using Whole = typename MemoryVector<T, kCount>::Type;
+  warp.wrote |= warp.core().windows[step.detail].backing <= Backing::host;
+  const bool may_be_a_run = kCount == 1 && lanes == kAllLanes && warp.core().watch == nullptr;
+  if (std::byte* const run = may_be_a_run ? resolve_run(step, warp) : nullptr) {
+    copy_run(reinterpret_cast<T*>(run), warp.values<RegisterFor<T>>(step.slots[1]));
+    return &step + 1;
+  }
   LanePointers pointers;
   resolve(step, warp, lanes, pointers);
-  warp.wrote |= warp.core().windows[step.detail].backing <= Backing::host;
   if (warp.core().watch != nullptr)
     for_each_lane(lanes,
                   [&](unsigned lane) { lanes &= is_read_only(warp, pointers[lane]) ? ~kLaneBits[lane] : kAllLanes; });
@@ -161,42 +175,6 @@ void emit_store(Emitter& e) {
   for (std::size_t index = 0; index < values.size(); ++index) step.slots.at(index + 1) = values[index].offset;
 }
 
-void ignore_operands(Emitter& e) {
-  if (e.operand_count() > 0) e.operand(e.operand_count() - 1);
-}
-
-// The copy is done at once, so there is nothing to wait for.
-void copy_asynchronously(Emitter& e) {
-  Emitter::require(e.take("async"));
-  if (!e.take_any({"commit_group", "wait_group", "wait_all"}).empty()) return ignore_operands(e);
-  const bool has_policy = e.take("L2::cache_hint");
-  take_cache_hints(e, 0);
-  const auto bytes = static_cast<uint32_t>(e.operand(2).value);
-  Emitter::require(e.take("global") && e.take_space() == StateSpace::shared &&
-                   e.operand(2).kind == Operand::Kind::integer && (bytes == 4 || bytes == 8 || bytes == 16));
-  Slot size = e.constant(bytes);
-  if (e.operand_count() == (has_policy ? 5 : 4)) {
-    const bool is_flag = e.operand(3).kind == Operand::Kind::reg &&
-                         e.width_of_register(e.operand(3), Scalar::pred) == SlotWidth::predicate;
-    size = is_flag
-               ? e.compute([](bool ignores, uint32_t all) { return ignores ? 0 : all; }, e.in(3, Scalar::pred), size)
-               : e.in(3, Scalar::u32);
-  }
-  if (has_policy) ignore_operands(e);
-  const Step to = e.access(e.operand(0), StateSpace::shared, bytes, true);
-  const Step from = e.access(e.operand(1), StateSpace::global, bytes, false);
-  e.emit_closure([=](const Step& step, Warp& warp, Lanes lanes) {
-    LanePointers targets;
-    resolve(to, warp, lanes, targets);
-    for_each_lane(lanes, [&](unsigned lane) {
-      const uint32_t read = std::min(warp.values<uint32_t>(size.offset)[lane], bytes);
-      if (read > 0) std::memcpy(targets[lane], resolve_lane(from, warp, lane, 0, read), read);
-      if (read < bytes) std::memset(targets[lane] + read, 0, bytes - read);
-    });
-    return &step + 1;
-  });
-}
-
 void fence(Emitter& e) {
   e.take_any({"sc", "acq_rel", "acquire", "release"});
   Emitter::require(!e.take_any({"cta", "cluster", "gl", "gpu", "sys"}).empty());
@@ -209,7 +187,7 @@ void fence(Emitter& e) {
 void hint(Emitter& e) {
   while (!e.take_starting("").empty()) {
   }
-  ignore_operands(e);
+  if (e.operand_count() > 0) e.operand(e.operand_count() - 1);
 }
 
 }  // namespace
@@ -217,7 +195,6 @@ void hint(Emitter& e) {
 void add_loads_and_stores(InstructionSet& set) {
   set["ld"] = set["ldu"] = emit_load;
   set["st"] = emit_store;
-  set["cp"] = copy_asynchronously;
   set["membar"] = set["fence"] = fence;
   // Kernels run one after another, so one that depends on the last never has to wait.
   set["prefetch"] = set["prefetchu"] = set["createpolicy"] = set["griddepcontrol"] = hint;

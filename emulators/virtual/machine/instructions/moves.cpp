@@ -94,31 +94,33 @@ void move_value(Emitter& e) {
   packs || e.operand(0).kind == Operand::Kind::list ? move_parts(e, type, packs) : e.result(e.in(1, type));
 }
 
-const AddressRange* window_for_space(StateSpace space) {
-  return space == StateSpace::shared  ? &kSharedWindow
-         : space == StateSpace::local ? &kLocalWindow
-         : space == StateSpace::param ? &kParameterWindow
-                                      : nullptr;
-}
-
 void convert_address(Emitter& e) {
   const bool to_space = e.take("to");
-  const AddressRange* const window = window_for_space(e.take_space());
+  const uint64_t window = window_of(e.take_space()).start;
   Emitter::require(e.take_type() == Scalar::u64);
   const Slot address = e.in(1, Scalar::u64);
-  if (window == nullptr) return e.result(address);
+  if (window == 0) return e.result(address);
   e.result(e.compute([](uint64_t x, uint64_t y) { return x + y; }, address,
-                     e.constant(to_space ? -window->start : window->start, SlotWidth::wide)));
+                     e.constant(to_space ? -window : window, SlotWidth::wide)));
 }
 
-// Constant memory is global memory here, so no address is said to be in it.
+StateSpace space_of(uint64_t address, const DeviceMemory& memory) {
+  for (const StateSpace space : {StateSpace::shared, StateSpace::local, StateSpace::param}) {
+    if (window_of(space).holds(address)) return space;
+  }
+  const DeviceBuffer* const buffer = memory.mapping_at(address);
+  return buffer != nullptr && buffer->kind == DeviceBuffer::Kind::constant ? StateSpace::constant : StateSpace::global;
+}
+
 void is_in_space(Emitter& e) {
-  const StateSpace space = e.take_space();
-  Emitter::require(space != StateSpace::constant && space != StateSpace::generic);
-  const AddressRange range =
-      space == StateSpace::global ? AddressRange{0, kSharedWindow.start} : *window_for_space(space);
-  e.result(e.compute([](uint64_t x, uint64_t start, uint64_t bytes) { return x - start < bytes; }, e.in(1, Scalar::u64),
-                     e.constant(range.start, SlotWidth::wide), e.constant(range.bytes, SlotWidth::wide)));
+  const Slot address = e.in(1, Scalar::u64);
+  const Slot answer = e.destination(e.operand(0), SlotWidth::predicate);
+  e.emit_closure([=, space = e.take_space()](const Step& step, Warp& warp, Lanes lanes) {
+    const uint64_t* const addresses = warp.values<uint64_t>(address.offset);
+    write_lanes<bool>(warp, answer.offset, lanes,
+                      [&](unsigned lane) { return space_of(addresses[lane], warp.core().run.memory) == space; });
+    return &step + 1;
+  });
 }
 
 }  // namespace

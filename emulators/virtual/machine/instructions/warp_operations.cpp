@@ -168,9 +168,8 @@ template <bool kGoesOn>
 const Step* come_to_barrier(const Step& step, Warp& warp, Lanes lanes) {
   const unsigned lane = std::countr_zero(lanes);
   if (step.immediate != 0) offer<bool>(step, warp, lanes);
-  return warp.wait_at_barrier(
-      step, lanes,
-      {warp.values<uint32_t>(step.slots[2])[lane] % 16, warp.values<uint32_t>(step.slots[3])[lane], kGoesOn});
+  return warp.wait_at_barrier(step, lanes, warp.values<uint32_t>(step.slots[2])[lane] % 16,
+                              warp.values<uint32_t>(step.slots[3])[lane], kGoesOn);
 }
 
 const Step* count_votes(const Step& step, Warp& warp, Lanes lanes) {

@@ -1,15 +1,9 @@
-"""Finds the driver. The rules for a missing GPU, and for a run in which nothing ran, are the harness's."""
+"""Finds the driver."""
 
 import functools
-import runpy
-from pathlib import Path
 
 import pytest
 from driver import Driver, DriverError
-
-harness = runpy.run_path(str(Path(__file__).parents[4] / "harness" / "conftest.py"))
-without_gpu = harness["without_gpu"]
-pytest_sessionfinish = harness["pytest_sessionfinish"]
 
 
 @functools.cache

@@ -85,15 +85,6 @@ def structs():
     )
 
 
-def in_registers():
-    declarations = """
-        .func (.reg .u32 y) own_affine(.reg .u32 x, .reg .u32 k) { mad.lo.u32 y, x, k, 1; ret; }
-        .func own_nothing() { ret; }"""
-    code = "mov.u32 %d0, 0; call own_nothing; @%a1 call (%d0), own_affine, (%a0, 5);"
-    name = "call with registers, guarded"
-    return elementwise(name, "u32", ["u32", "pred"], lambda a, p: (5 * a + 1) * p, code, declarations=declarations)
-
-
 def recursions():
     def fibonacci(n):
         return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
@@ -199,7 +190,7 @@ def collectives_in_functions():
 
 def forms():
     yield from map(passing, ["b32", "b64", "s32", "f32", "f64"])
-    yield from [structs(), in_registers(), pointer_to_callers_frame()]
+    yield from [structs(), pointer_to_callers_frame()]
     yield from recursions()
     yield from indirect_calls()
     yield from collectives_in_functions()

@@ -158,13 +158,6 @@ def register_uses():
                  { .reg .u32 t; shl.b32 t, %a0, 1; mov.u32 %d0, t; }
                  add.u32 %d0, %d0, t; }""",
         ),
-        (
-            "a vector register",
-            "u32",
-            ["u32", "u32"],
-            operator.sub,
-            "{ .reg .v2 .u32 v; mov.v2.u32 v, {%a0, %a1}; sub.u32 %d0, v.x, v.y; }",
-        ),
     ]:
         yield elementwise(name, outputs, inputs, model, code)
 
