@@ -153,6 +153,19 @@ add_oldest_python() {
   export RECRASH_OLDEST_PYTHON
 }
 
+# Sets RECRASH_CUDA_PYTHON to one with pip's CUDA build of PyTorch and other wheels, for the virtual GPU's tests.
+add_cuda_python() {
+  local packages folder
+  [[ -z ${RECRASH_CUDA_PYTHON:-} ]] || return 0
+  mapfile -t packages < <(listed wheels)
+  folder=$cache/wheels-$(printf '%s\n' "${packages[@]}" | sha256sum | cut -c1-10)
+  export RECRASH_CUDA_PYTHON=$folder/bin/python
+  [[ ! -e $folder/.complete ]] || return 0
+  python -m venv --clear "$folder" && "$RECRASH_CUDA_PYTHON" -m pip install --quiet --disable-pip-version-check \
+    --no-compile --no-cache-dir "${packages[@]}" >&2 && touch "$folder/.complete" && return
+  die "could not install the wheels in ci/environment/wheels.txt"
+}
+
 add_test_tools() {
   add_spconv
   add_junit_schema
