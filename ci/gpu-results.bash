@@ -101,7 +101,7 @@ save_summary() {
 
 save_results() {
   save_tests || true
-  save_summary "UNFINISHED${virtual:+ on the virtual GPU}, after $SECONDS s" || true
+  save_summary "UNFINISHED, after $SECONDS s${virtual:+ on the virtual GPU}" || true
   saved_at=$SECONDS
 }
 
@@ -125,7 +125,7 @@ conclude() {
   if ((code || ${#failed[@]})); then
     verdict="FAILED${failed[*]:+: ${failed[*]}}${stopped:+, stopped by $stopped}" code=$((code ? code : 1))
   fi
-  verdict+="${virtual:+ on the virtual GPU}, in $SECONDS s"
+  verdict+=", in $SECONDS s${virtual:+ on the virtual GPU}"
   save_summary "$verdict" || { say "could not save the summary or the archive" && code=2; }
   findings
   echo "$verdict"

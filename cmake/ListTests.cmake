@@ -26,8 +26,8 @@ set(virtual 0)
 if("$ENV{RECRASH_VIRTUAL_TESTS}" STREQUAL "1")
   set(virtual 1)
 endif()
-# These take minutes to interpret, and gigabytes of RAM.
-set(slow_on_virtual "^garpn-dcn/fault/|Int32|FullHd")
+# These take minutes to interpret, or gigabytes of RAM.
+set(slow_on_virtual "^garpn-dcn/fault/|Int32|FullHd|Million")
 # The first needs a real GPU, the second CUDA graphs, and the third an mmcv that is compiled for this PyTorch.
 set(not_on_virtual "compute_sanitizer or graph_capture or is_mmcvs")
 if(require_gpu AND (virtual OR DEFINED ENV{RECRASH_VIRTUAL_GPU}))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -141,7 +142,9 @@ def test_what_finished_is_kept_and_the_rest_is_not_green(start, fake_gpus, recra
 def test_on_the_virtual_gpu_every_result_says_so_and_a_test_that_never_used_it_fails(start, tmp_path):
     said = finish(start("--virtual", "--out", "out"), 1)
     assert said.count("no process used the virtual GPU") > 0
-    assert (tmp_path / "out/summary.txt").read_text().splitlines()[-1].startswith("FAILED: tests on the virtual GPU")
+    assert re.search(
+        r"^FAILED: tests, in \d+ s on the virtual GPU\n\Z", (tmp_path / "out/summary.txt").read_text(), re.M
+    )
     suite = ElementTree.parse(tmp_path / "out/ctest.xml").getroot()
     assert sorted(test.get("name") for test in suite) == [f"{case}/fault/cuda@virtual" for case in CASES]
     assert (suite.get("failures"), (tmp_path / "out/benchmark.json").exists()) == ("3", False)
