@@ -18,8 +18,8 @@ void add_cause(Fault& fault, const std::string& cause) {
 
 bool is_host_memory(uint64_t address) {
   unsigned char resident = 0;
-  return mincore(reinterpret_cast<void*>(address / 4096 * 4096), 1, &resident) ==
-         0;  // NOLINT(performance-no-int-to-ptr)
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return mincore(reinterpret_cast<void*>(address / 4096 * 4096), 1, &resident) == 0;
 }
 
 void place_in(Fault& fault, AddressRange buffer, AddressRange access) {
@@ -64,6 +64,7 @@ Diagnosis diagnose_access(const KernelRun& run, const Trap& trap, Fault fault) {
   }
   if (kLocalWindow.holds(access.address)) add_cause(fault, "the address is outside the thread's own stack");
   std::vector<std::pair<uint64_t, std::string>> pointers;
+  pointers.reserve(access.site->origins.size());
   for (const AddressOrigin& origin : access.site->origins)
     pointers.emplace_back(pointer_from(run, origin), argument_name(run, origin));
   return diagnose_device_access(run.memory, run.gpu, fault, {access.address, access.bytes}, pointers);

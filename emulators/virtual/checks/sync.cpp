@@ -28,7 +28,7 @@ void SyncCheck::wrong_mask(const Waiters& came, const std::optional<Waiters>& ab
 
 std::string SyncCheck::where(const ThreadPlace& place) const {
   const std::optional<std::string> source = source_of(run_.program, place.stack);
-  return source ? ", at " + *source : "";
+  return source ? " (" + *source + ")" : "";
 }
 
 bool SyncCheck::is_news(const Waiters& who) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 #include <span>
+#include <utility>
 
 #include "emulators/virtual/machine/linker.hpp"
 
@@ -11,7 +12,8 @@ namespace {
 
 struct OriginSet {
   std::vector<AddressOrigin> known = {};
-  bool opaque = false;  // it may be any pointer
+  bool opaque = false;         // it may be any pointer
+  bool is_difference = false;  // of two pointers, which even as an index can lead from one to the other
 
   // Returns whether this grew.
   bool add(const OriginSet& other) {
@@ -22,7 +24,8 @@ struct OriginSet {
       if (std::ranges::find(known, origin) == known.end()) known.push_back(origin);
     }
     opaque = other.opaque || known.size() > kMost;
-    return opaque || known.size() > before;
+    const bool was_difference = std::exchange(is_difference, is_difference || other.is_difference);
+    return opaque || known.size() > before || is_difference != was_difference;
   }
 };
 
@@ -120,12 +123,16 @@ class OriginTracer {
                                                     "rem", "bfe",   "popc", "clz", "set"};
     const std::string_view verb = instruction.verb();
     const std::span sources = std::span(instruction.operands).subspan(1);
-    if (scaling.contains(verb) || routine_.body.registers[result.value] == Scalar::pred) return {};
+    if (routine_.body.registers[result.value] == Scalar::pred) return {};
     if (verb == "ld") return loaded(instruction, result, element);
     if (const auto offset = array_offset(instruction)) return array_at(*offset, of(sources[0]));
-    if (verb == "mad" && !sources.empty()) return of(sources.back());
     OriginSet all;
-    for (const Operand& source : sources) all.add(of(source));
+    for (const Operand& source : sources) {
+      const OriginSet own = of(source);
+      const bool is_scaled = scaling.contains(verb) || (verb == "mad" && &source != &sources.back());
+      if (!is_scaled || own.is_difference) all.add(own);
+      all.is_difference |= verb == "sub" && &source == &sources.back() && !own.known.empty();
+    }
     return all;
   }
 

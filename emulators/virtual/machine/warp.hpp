@@ -76,9 +76,8 @@ struct PendingCopy {
 class Warp {
  public:
   // A handler returns this once it has parked all the active lanes.
-  static const Step* parked() {
-    return reinterpret_cast<const Step*>(UINTPTR_MAX);
-  }  // NOLINT(performance-no-int-to-ptr)
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  static const Step* parked() { return reinterpret_cast<const Step*>(UINTPTR_MAX); }
 
   // Why `run` returned.
   enum class Pause : uint8_t { finished, at_barrier, time_slice, spinning, stalled };

@@ -35,7 +35,8 @@ void Warp::release(Wait wait, Lanes lanes) {
     }
     const Step* const step = group.step;
     enter(group.frame);
-    if ((group.lanes &= ~lanes) == 0) drop(index);
+    group.lanes &= ~lanes;
+    if (group.lanes == 0) drop(index);
     park(wait == Wait::turn ? step : step->finish(*step, *this, going), going);
   }
 }

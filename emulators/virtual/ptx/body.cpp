@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <charconv>
+#include <ranges>
 #include <unordered_map>
 #include <utility>
 
@@ -132,11 +133,11 @@ class BodyReader {
     const std::string_view stem = name.substr(0, name.find_last_not_of("0123456789") + 1);
     uint64_t number = UINT64_MAX;
     std::from_chars(name.begin() + stem.size(), name.end(), number);
-    for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
-      if (const auto known = scope->names.find(name); known != scope->names.end()) return known->second;
-      const auto range = scope->register_ranges.find(stem);
-      if (range != scope->register_ranges.end() && number < range->second.second)
-        return new_register(*scope, name, range->second.first);
+    for (NameScope& scope : std::views::reverse(scopes_)) {
+      if (const auto known = scope.names.find(name); known != scope.names.end()) return known->second;
+      const auto range = scope.register_ranges.find(stem);
+      if (range != scope.register_ranges.end() && number < range->second.second)
+        return new_register(scope, name, range->second.first);
     }
     if (name == "WARP_SZ") return {.kind = Operand::Kind::integer, .value = 32};
     return {.kind = name == "_" ? Operand::Kind::sink : Operand::Kind::name, .name = name};

@@ -26,7 +26,9 @@ struct CopiedRows {
 
 std::byte* side_of_copy(CudaDriver& driver, CopiedRows rows, std::size_t width, std::size_t height, bool write) {
   const AddressRange range{as_address(rows.start), rows.pitch * (height - 1) + width};
-  if (!rows.is_on_device && !driver.memory.is_device_address(range.start)) return driver.memory.view(range.start);
+  const bool is_cudas =
+      driver.memory.is_device_address(range.start) || driver.memory.mapping_at(range.start) != nullptr;
+  if (!rows.is_on_device && !is_cudas) return driver.memory.view(range.start);
   return checked_view(driver, range, {"cudaMemcpy", write ? "its destination" : "its source", write});
 }
 

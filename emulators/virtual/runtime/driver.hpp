@@ -112,8 +112,7 @@ CudaError answer(Out* out, Value value) {
 inline CudaError succeed(CudaDriver& /*driver*/) { return kSuccess; }
 
 inline uint64_t as_address(const void* pointer) { return reinterpret_cast<uint64_t>(pointer); }
-inline void* as_pointer(uint64_t address) {
-  return reinterpret_cast<void*>(address);
-}  // NOLINT(performance-no-int-to-ptr)
+// NOLINTNEXTLINE(performance-no-int-to-ptr)
+inline void* as_pointer(uint64_t address) { return reinterpret_cast<void*>(address); }
 
 }  // namespace recrash::vgpu

@@ -86,8 +86,9 @@ void log_line(const char* kind, Json fields) {
   const int file = open(card().log.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
   const bool is_written = file >= 0 && write(file, line.data(), line.size()) == std::ssize(line);
   if (file >= 0) close(file);
-  if (!is_written && (fields.contains("verdict") || fields.contains("message")))
-    fmt::print(stderr, "recrash: {}", line);
+  if (is_written || !(fields.contains("verdict") || fields.contains("message"))) return;
+  fmt::print(stderr, "recrash: {}", line);
+  if (!card().log.empty()) _exit(2);  // or the run would pass without it
 }
 
 void log_finding(LoggedFinding finding) {

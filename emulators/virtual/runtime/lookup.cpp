@@ -93,6 +93,7 @@ RECRASH_EXPORT CudaError cudaGetDriverEntryPoint(const char* name, void** functi
 
 RECRASH_EXPORT CudaError cuGetExportTable(const void** table) {
   give(table, nullptr);
+  if (library_holding(__builtin_return_address(0)).starts_with("libnvrtc")) return kNotSupported;  // it can do without
   return refuse_call(what_needs_the_real_driver());
 }
 

@@ -72,7 +72,7 @@ const PtxModule& DeviceBinary::module() {
     const std::string library = library_holding(image_);
     throw Unrunnable(
         fmt::format("{} has machine code but no PTX. Build it with PTX and without -rdc: for an extension, set "
-                    "TORCH_CUDA_ARCH_LIST=8.0+PTX; for nvcc, pass -arch=sm_80",
+                    "TORCH_CUDA_ARCH_LIST=8.0+PTX; for nvcc, pass -arch=sm_80; from NVRTC, take PTX",
                     library.empty() ? "its module" : library));
   }
   return module_.emplace(read_module(text_));

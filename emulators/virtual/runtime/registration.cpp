@@ -24,7 +24,7 @@ struct CodeRegistry {
   }
 };
 
-CudaError find_variable(CudaDriver& driver, DeviceBinary& binary, const char* name, void** address,
+CudaError find_variable(CudaDriver& driver, DeviceBinary& binary, std::string_view name, void** address,
                         std::size_t* bytes) {
   const auto variable = binary.module().variables.find(name);
   if (variable == binary.module().variables.end()) return kNotFound;
@@ -77,9 +77,7 @@ RECRASH_EXPORT void __cudaRegisterManagedVar(DeviceBinary* binary, void** pointe
 
 RECRASH_EXPORT char __cudaInitModule(DeviceBinary* binary) {
   const CudaError error = runtime_call(CallKind::query, [&](CudaDriver& driver) {
-    for (const auto& [symbol, pointer] : binary->managed)
-      find_variable(driver, *binary, symbol.data(), pointer,
-                    nullptr);  // NOLINT(bugprone-suspicious-stringview-data-usage): it was a C string
+    for (const auto& [symbol, pointer] : binary->managed) find_variable(driver, *binary, symbol, pointer, nullptr);
     return kSuccess;
   });
   return error == kSuccess ? 1 : 0;

@@ -15,6 +15,7 @@ def case(run, compiled):
     "name",
     [
         "within",
+        "difference",
         "pinned",
         "peer",
         "shared_within",
@@ -118,6 +119,7 @@ def test_barriers_masks_and_assertions(case, marked, name, mark, text, error):
         ("no_opt_in", "launch_error", "outside the limit of 49152", "InvalidValue"),
         ("endless_recursion", "illegal_access", "stack overflows", "HardwareStackError"),
         ("copy", "illegal_access", "cudaMemcpy writes just past the end of a buffer of 252 B", "IllegalAddress"),
+        ("copy_to_pinned", "illegal_access", "past the end of a buffer of 128 B", "IllegalAddress"),
         ("fill", "illegal_access", "cudaMemset writes just past the end of a buffer of 32 B", "IllegalAddress"),
     ],
 )

@@ -20,7 +20,7 @@ T extreme_of(T x, T y) {
   using Bits = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
   const auto a = std::bit_cast<Bits>(x);
   const auto b = std::bit_cast<Bits>(y);
-  const bool takes_y = static_cast<int>(kLeast ? y < x : y > x) | static_cast<int>(x != x);
+  const bool takes_y = static_cast<int>(kLeast ? y < x : y > x) | static_cast<int>(std::isnan(x));
   return canonical(std::bit_cast<T>(x == y ? (kLeast ? a | b : a & b) : takes_y ? b : a));
 }
 

@@ -33,7 +33,7 @@ inline uint32_t to_bfloat(float x) {
 template <class Exact>
 float rounded_to_odd(Exact x) {
   const auto near = static_cast<float>(x);
-  if (near == x || x != x) return near;
+  if (near == x || std::isnan(x)) return near;
   return std::bit_cast<float>((std::bit_cast<uint32_t>(near) - (std::abs(near) > std::abs(x) ? 1 : 0)) | 1);
 }
 

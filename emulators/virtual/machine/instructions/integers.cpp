@@ -176,8 +176,8 @@ void dot_product(Emitter& e) {
   const bool of_halves = e.verb() == "dp2a";
   const int first_byte = of_halves && e.take_any({"lo", "hi"}) == "hi" ? 2 : 0;
   const auto part = [&](std::size_t index, Scalar type, int bits, int place) {
-    const Slot moved =
-        e.compute([](uint32_t x, uint32_t by) { return x >> by; }, e.in(index, Scalar::b32), e.constant(place * bits));
+    const Slot moved = e.compute([](uint32_t x, uint32_t by) { return x >> by; }, e.in(index, Scalar::b32),
+                                 e.constant(int64_t{place} * bits));
     const Scalar narrow = bits == 8         ? (is_signed(type) ? Scalar::s8 : Scalar::u8)
                           : is_signed(type) ? Scalar::s16
                                             : Scalar::u16;

@@ -31,10 +31,10 @@ struct Fragment {
   template <class Visit>
   void for_each(const Warp& warp, const Visit& visit) const {
     const uint16_t* place = places.data();
-    const unsigned stride = std::max(element_bytes(), 4U);
+    const std::size_t stride = std::max(element_bytes(), 4U);
     for (unsigned element = 0; element < elements(); ++element) {
-      std::byte* const first =
-          warp.values<std::byte>(registers[element / packed()].offset) + element % packed() * element_bytes();
+      std::byte* const first = warp.values<std::byte>(registers[element / packed()].offset) +
+                               std::size_t{element} % packed() * element_bytes();
       for (unsigned lane = 0; lane < kWarpLanes; ++lane) visit(lane, first + lane * stride, *place++);
     }
   }

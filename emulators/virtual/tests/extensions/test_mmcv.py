@@ -19,7 +19,8 @@ TORCH_LIBRARY(mmcv_sample, m) {
     CorrelationForwardCUDAKernelLauncher(a, b, out, 1, 1, 3, 3, 0, 0, 1, 1, 1, 1, 1, 1);
   });
   m.def("nearest", [](T points, T centres, T indices, T distances) {
-    KNNForwardCUDAKernelLauncher(1, points.size(1), centres.size(1), indices.size(2), points, centres, indices, distances);
+    const int k = indices.size(2);
+    KNNForwardCUDAKernelLauncher(1, points.size(1), centres.size(1), k, points, centres, indices, distances);
   });
   m.def("align", [](T image, T rois, T out) {
     ROIAlignForwardCUDAKernelLauncher(image, rois, out, out, out, 3, 3, 1, 2, 1, true);

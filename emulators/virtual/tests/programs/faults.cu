@@ -10,6 +10,8 @@ __global__ void shifted(const float* in, float* out, long by) {
   out[index] = fetch(in, index + by);
 }
 
+__global__ void by_difference(float* first, float* second) { first[threadIdx.x + (second - first)] = 1; }
+
 __global__ void count_up(int* counts, int at) { atomicAdd(&counts[at], 1); }  // [atomic]
 
 __global__ void wrapped(float* out, int row, int width) {
@@ -155,6 +157,7 @@ int main(int /*count*/, char** words) {
          float *a = zeros(32), *b = zeros(32);
          shifted<<<1, 32>>>(a, zeros(32), b - a);
        }},
+      {"difference", [] { by_difference<<<1, 32>>>(zeros(32), zeros(32)); }},
       {"freed", freed},
       {"null", [] { shifted<<<1, 32>>>(nullptr, zeros(32), 0); }},
       {"host_pointer", [&] { shifted<<<1, 32>>>(host.data(), zeros(32), 0); }},
@@ -196,6 +199,7 @@ int main(int /*count*/, char** words) {
       {"opted_in", [] { opted_in(100'000); }},
       {"hungry", [] { hungry<<<1, 1>>>(zeros<char>(1), 5); }},
       {"copy", [&] { cudaMemcpy(zeros(63), host.data(), 256, cudaMemcpyHostToDevice); }},
+      {"copy_to_pinned", [&] { cudaMemcpy(pinned, zeros(64), 256, cudaMemcpyDeviceToHost); }},
       {"fill", [] { cudaMemset(zeros(8) + 1, 0, 32); }},
       {"host_reads", [] { std::printf("%f\n", zeros(8)[3]); }},
       {"surfacing", surfacing},
