@@ -12,7 +12,8 @@ endfunction()
 
 add_virtual_layer(ptx ptx/body.cpp ptx/cubin.cpp ptx/declarations.cpp ptx/fatbin.cpp ptx/module.cpp ptx/tokens.cpp)
 
-set(machine addressing device_memory emitter execute frame_layout linker operands origins thread_block warp warp_waits)
+set(machine addressing device_memory emitter execute frame_layout linker local_arrays operands origins thread_block
+    warp warp_waits)
 list(TRANSFORM machine REPLACE ".+" "machine/\\0.cpp")
 add_virtual_layer(machine ${machine})
 

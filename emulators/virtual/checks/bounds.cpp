@@ -15,7 +15,7 @@ uint64_t pointer_from(const KernelRun& run, const AddressOrigin& origin) {
   return pointer;
 }
 
-std::vector<AddressOrigin> arrays_for(const KernelRun& run, const MemoryAccess& access) {
+std::vector<AddressOrigin> arrays_for(const KernelRun& run, const MemoryAccess& access, const ThreadPlace& place) {
   constexpr uint64_t kWrappedReach = uint64_t{1} << 38;
   const AddressRange dynamic{kSharedWindow.start + kDynamicSharedStart, run.dynamic_shared_bytes};
   const bool is_shared = kSharedWindow.distance_to(access.address) < kWrappedReach;
@@ -27,22 +27,24 @@ std::vector<AddressOrigin> arrays_for(const KernelRun& run, const MemoryAccess& 
     if (origin.kind == AddressOrigin::Kind::shared ? is_shared : origin.kind == AddressOrigin::Kind::local && is_local)
       arrays.push_back(origin);
   }
-  if (!arrays.empty() || !is_shared) return arrays;
+  if (!arrays.empty()) return arrays;
+  uint64_t frame = kLocalWindow.start;
+  for (auto call = place.stack.rbegin(); is_local && call != place.stack.rend();
+       frame += call++->routine->stack_bytes) {
+    for (const AddressRange& object : call->routine->stack_objects)
+      arrays.push_back({AddressOrigin::Kind::local, {frame + object.start, object.bytes}});
+  }
+  if (!is_shared) return arrays;
   for (const auto& [variable, array] : run.program.shared_arrays) arrays.push_back(array);
   arrays.push_back({AddressOrigin::Kind::shared, dynamic});
   return arrays;
 }
 
 std::optional<AddressRange> BoundsCheck::permit(const MemoryAccess& access, const Waiters& who) {
-  if (const std::vector<AddressOrigin> arrays = arrays_for(run_, access); !arrays.empty()) {
+  if (const std::vector<AddressOrigin> arrays = arrays_for(run_, access, who.first_thread()); !arrays.empty()) {
     const auto home = std::ranges::find_if(
         arrays, [&](const auto& array) { return array.range.holds(access.address, access.bytes); });
     return home == arrays.end() ? std::nullopt : std::optional(home->range);
-  }
-  if (kLocalWindow.holds(access.address)) {
-    const AddressRange stack{kLocalWindow.start,
-                             access.frame - kLocalWindow.start + who.warp->frame().routine->stack_bytes};
-    return stack.holds(access.address, access.bytes) ? std::optional(stack) : std::nullopt;
   }
   if (kParameterWindow.holds(access.address)) return kParameterWindow;
   const DeviceBuffer* const buffer = run_.memory.buffer_at(access.address);
@@ -58,7 +60,7 @@ std::optional<AddressRange> BoundsCheck::permit(const MemoryAccess& access, cons
       return *buffer;
     }
     if (pointer == buffer->end()) from_its_end = origin.range.start;
-    has_another_home |= run_.memory.mapping_at(pointer) != nullptr;
+    has_another_home |= run_.memory.buffer_at(pointer) != nullptr || run_.memory.buffer_at(pointer - 1) != nullptr;
   }
   if (!from_its_end) return has_another_home ? std::nullopt : std::optional<AddressRange>(*buffer);
   std::optional<Trap>& first = uses_[*from_its_end].as_end;

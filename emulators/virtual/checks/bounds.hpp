@@ -11,7 +11,7 @@ namespace recrash::vgpu {
 uint64_t pointer_from(const KernelRun& run, const AddressOrigin& origin);
 
 // The shared or local arrays that an access may be meant for, by their generic addresses. None if it is for neither.
-std::vector<AddressOrigin> arrays_for(const KernelRun& run, const MemoryAccess& access);
+std::vector<AddressOrigin> arrays_for(const KernelRun& run, const MemoryAccess& access, const ThreadPlace& place);
 
 class BoundsCheck final : public KernelObserver {
  public:

@@ -52,7 +52,7 @@ Diagnosis diagnose_access(const KernelRun& run, const Trap& trap, Fault fault) {
   fault.cause = wrap_behind(run, trap);
   if (trap.kind == Trap::Kind::misaligned)
     add_cause(fault, fmt::format("the address is misaligned for {} bytes", access.site->bytes));
-  if (const std::vector<AddressOrigin> arrays = arrays_for(run, access); !arrays.empty()) {
+  if (const std::vector<AddressOrigin> arrays = arrays_for(run, access, trap.place); !arrays.empty()) {
     // In its own space, an address just below 0 has wrapped to the top.
     if (access.site->space != StateSpace::generic && static_cast<int32_t>(access.address) < 0)
       access.address -= kWindowBytes;

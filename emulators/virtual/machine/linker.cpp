@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
+
+#include "emulators/virtual/machine/local_arrays.hpp"
 
 namespace recrash::vgpu {
 namespace {
@@ -15,12 +18,19 @@ void lay_out(Routine& routine) {
   const std::vector<AddressRange> parameters =
       routine.head->is_kernel ? parameter_layout(*routine.head) : std::vector<AddressRange>{};
   uint64_t end = 0;
-  for (const Variable& variable : routine.body.variables) {
+  bool has_depot = false;
+  for (Variable& variable : routine.body.variables) {
     const std::size_t index = routine.variable_offsets.size();
-    routine.variable_offsets.push_back(index < parameters.size() ? parameters[index].start
-                                                                 : next_multiple(end, variable.alignment));
-    if (index >= parameters.size() && (variable.space == StateSpace::local || variable.space == StateSpace::param))
-      end = routine.variable_offsets.back() + variable.bytes;
+    const uint64_t start = index < parameters.size() ? parameters[index].start : next_multiple(end, variable.alignment);
+    routine.variable_offsets.push_back(start);
+    if (index < parameters.size() || (variable.space != StateSpace::local && variable.space != StateSpace::param))
+      continue;
+    routine.array_bytes += variable.space == StateSpace::local ? variable.bytes : 0;
+    const bool is_depot = variable.name.starts_with("__local_depot") && !std::exchange(has_depot, true);
+    for (const AddressRange& part :
+         is_depot ? spread_local_arrays(routine.body, variable) : std::vector{AddressRange{0, variable.bytes}})
+      routine.stack_objects.push_back({start + part.start, part.bytes});
+    end = start + variable.bytes;
   }
   if (end > 8 * kLargestStack) throw Unrunnable("a thread needs " + std::to_string(end) + " bytes of local memory");
   routine.stack_bytes = next_multiple(end, 64);
@@ -40,8 +50,7 @@ StackNeed stack_need(const Routine& routine, std::map<const Routine*, StackNeed>
     need = {std::max(need.stack, inner.stack), std::max(need.arrays, inner.arrays), need.unbounded || inner.unbounded};
   }
   need.stack += routine.stack_bytes;
-  for (const Variable& variable : routine.body.variables)
-    need.arrays += variable.space == StateSpace::local ? variable.bytes : 0;
+  need.arrays += routine.array_bytes;
   return entry->second = need;
 }
 

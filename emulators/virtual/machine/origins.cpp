@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "emulators/virtual/machine/linker.hpp"
+#include "emulators/virtual/machine/local_arrays.hpp"
 
 namespace recrash::vgpu {
 namespace {
@@ -37,7 +38,6 @@ class OriginTracer {
     for (const Instruction& instruction : routine.body.instructions) {
       if (instruction.has_result())
         for_each_register(instruction.operands[0], [&](std::size_t reg) { ++definitions[reg]; });
-      if (const auto offset = array_offset(instruction)) array_starts_.insert(*offset);
     }
     for (const Instruction& instruction : routine.body.instructions) {
       const std::vector<Operand>& operands = instruction.operands;
@@ -73,22 +73,11 @@ class OriginTracer {
   }
 
  private:
-  // A function's arrays share one variable, and the compiler makes the address of each as `add.u64 r, %SP, offset`.
-  static std::optional<uint64_t> array_offset(const Instruction& instruction) {
-    const std::vector<Operand>& operands = instruction.operands;
-    if (instruction.opcode != "add.u64" || operands.size() != 3 || operands[2].kind != Operand::Kind::integer ||
-        (operands[1].name != "%SP" && operands[1].name != "%SPL"))
-      return std::nullopt;
-    return operands[2].value;
-  }
-
-  OriginSet array_at(uint64_t offset, OriginSet depot) const {
+  [[nodiscard]] OriginSet array_at(uint64_t offset, OriginSet depot) const {
     if (depot.known.size() != 1 || depot.known[0].kind != AddressOrigin::Kind::local) return depot;
     AddressRange& range = depot.known[0].range;
-    const auto next = array_starts_.upper_bound(offset);
-    const uint64_t end = std::min(next == array_starts_.end() ? range.bytes : *next, range.bytes);
-    if (offset < end) range = {range.start + offset, end - offset};
-    depot.known[0].name = {};
+    const auto array = std::ranges::find(routine_.stack_objects, range.start + offset, &AddressRange::start);
+    if (array != routine_.stack_objects.end()) range = *array;
     return depot;
   }
 
@@ -102,6 +91,7 @@ class OriginTracer {
 
   OriginSet of(const Operand& operand) try {
     if (operand.kind == Operand::Kind::reg) return sets_[operand.value];
+    if (operand.name.starts_with("%reserved_smem")) return {.opaque = true};
     if (linker_.variable_named(routine_, operand) == nullptr) return {.opaque = !operand.items.empty()};
     if (ProgramLinker::is_kernel_parameter(routine_, operand)) return {.opaque = true};
     return {{linker_.locate(routine_, operand)}};
@@ -125,7 +115,7 @@ class OriginTracer {
     const std::span sources = std::span(instruction.operands).subspan(1);
     if (routine_.body.registers[result.value] == Scalar::pred) return {};
     if (verb == "ld") return loaded(instruction, result, element);
-    if (const auto offset = array_offset(instruction)) return array_at(*offset, of(sources[0]));
+    if (const auto offset = local_array_offset(instruction)) return array_at(*offset, of(sources[0]));
     OriginSet all;
     for (const Operand& source : sources) {
       const OriginSet own = of(source);
@@ -139,7 +129,6 @@ class OriginTracer {
   const Routine& routine_;
   ProgramLinker& linker_;
   std::vector<OriginSet> sets_;
-  std::set<uint64_t> array_starts_;
   std::map<int64_t, uint64_t> parameter_offsets_;  // of registers that hold a fixed place among the parameters
 };
 

@@ -111,7 +111,9 @@ struct Routine {
 
   // In a thread's stack, a call has its local variables and the parameters that it takes and passes.
   uint32_t stack_bytes = 0;
-  std::vector<uint64_t> variable_offsets;  // there; or among a kernel's parameters, or in shared memory
+  std::vector<uint64_t> variable_offsets;   // there; or among a kernel's parameters, or in shared memory
+  std::vector<AddressRange> stack_objects;  // each array, and each parameter
+  uint64_t array_bytes = 0;                 // as the compiler laid them out
 
   std::vector<Closure> closures;  // for steps that need more than they can hold
   std::vector<CallSite> calls;

@@ -130,6 +130,8 @@ RECRASH_EXPORT CudaError cudaFuncSetAttribute(const void* handle, int attribute,
   return about_kernel(handle, [&](DeviceKernel& kernel, const KernelNeeds& needs) {
     if (attribute != kMostDynamicShared) return kSuccess;
     if (value < 0 || needs.static_shared + value > card().shared_memory_per_block) return kInvalidValue;
+    if (std::cmp_greater(value, kStaticSharedStart - kDynamicSharedStart))
+      throw Unrunnable("the virtual GPU has at most 255 KiB of dynamic shared memory");
     kernel.opted_in_bytes[CudaDriver::current_gpu()] = value;
     return kSuccess;
   });

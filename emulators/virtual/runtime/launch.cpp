@@ -63,6 +63,9 @@ CudaError admit(CudaDriver& driver, const DeviceKernel& kernel, const KernelNeed
   if (const auto objection = needs.objection(request.grid, request.block, request.dynamic_shared))
     return refuse_launch(driver, kernel, objection->first, objection->second);
   GpuState& gpu = driver.gpu();
+  constexpr uint64_t kLastDefaultStream = 2;
+  if (as_address(request.stream) > kLastDefaultStream && !driver.streams.contains(request.stream))
+    return refuse_launch(driver, kernel, kInvalidHandle, "its stream has been destroyed, or never was one");
   if (const auto stream = driver.streams.find(request.stream);
       stream != driver.streams.end() && stream->second.gpu != gpu.memory.gpu)
     return refuse_launch(

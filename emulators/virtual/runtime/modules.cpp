@@ -70,6 +70,8 @@ const PtxModule& DeviceBinary::module() {
   unpack();
   if (text_.empty()) {
     const std::string library = library_holding(image_);
+    if (library == "libtorch_cuda.so")
+      throw Unrunnable("it is one of PyTorch's own, which have no PTX; use a real GPU");
     throw Unrunnable(
         fmt::format("{} has machine code but no PTX. Build it with PTX and without -rdc: for an extension, set "
                     "TORCH_CUDA_ARCH_LIST=8.0+PTX; for nvcc, pass -arch=sm_80; from NVRTC, take PTX",

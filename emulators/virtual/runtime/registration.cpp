@@ -15,6 +15,7 @@ struct CodeRegistry {
   std::mutex mutex;
   std::deque<DeviceKernel> kernels;
   std::unordered_map<const void*, DeviceKernel*> by_handle;
+  std::map<const DeviceBinary*, std::vector<const void*>> stubs;
   std::map<std::pair<const DeviceBinary*, std::string>, DeviceKernel*> by_name;
   std::map<const void*, std::pair<DeviceBinary*, const char*>> variables;  // by their shadows on the host
 
@@ -63,6 +64,21 @@ RECRASH_EXPORT void __cudaRegisterFunction(DeviceBinary* binary, const void* stu
   DeviceKernel*& kernel = registry.by_handle[stub];
   if (kernel == nullptr) kernel = &registry.kernels.emplace_back(DeviceKernel{{}, symbol});
   kernel->binaries.push_back(binary);
+  registry.stubs[binary].push_back(stub);
+}
+
+// Another library may be loaded at the same addresses.
+RECRASH_EXPORT void __cudaUnregisterFatBinary(DeviceBinary* binary) {
+  CodeRegistry& registry = CodeRegistry::instance();
+  const std::scoped_lock lock(registry.mutex);
+  for (const void* const stub : std::exchange(registry.stubs[binary], {})) {
+    const auto found = registry.by_handle.find(stub);
+    if (found != registry.by_handle.end() && found->second->binaries.front() == binary) {
+      registry.by_handle.erase(found);
+    } else if (found != registry.by_handle.end()) {
+      std::erase(found->second->binaries, binary);
+    }
+  }
 }
 
 RECRASH_EXPORT void __cudaRegisterVar(DeviceBinary* binary, const void* shadow, const char* symbol) {

@@ -1,5 +1,7 @@
 """Each kind of fault, in a program that real nvcc compiles."""
 
+import sys
+
 import pytest
 
 FAULTS = "programs/faults.cu"
@@ -16,6 +18,7 @@ def case(run, compiled):
     [
         "within",
         "difference",
+        "passed_within",
         "pinned",
         "peer",
         "shared_within",
@@ -53,6 +56,7 @@ def test_a_right_twin_is_clean(case, name):
         ("shared_jump", "shared", "write", "the shared array first", 128, -256, 0, 0, None),
         ("dynamic", "dynamic", "write", "dynamic shared memory", 32, 32, 0, 8, None),
         ("own", "own", "write", "a per-thread array", 40, 40, 0, 0, None),
+        ("passed", "passed", "write", "a per-thread array", 32, 32, 0, 0, None),
         ("constant", "constant", "read", "the variable table", 16, 16, 0, 0, None),
         ("misaligned", "vector", "read", ARGUMENT, 32, 4, 0, 0, "misaligned for 16 bytes"),
         ("vector_tail", "vector", "read", ARGUMENT, 12, 12, 0, 0, "its 16 bytes start at byte 0"),
@@ -116,6 +120,7 @@ def test_barriers_masks_and_assertions(case, marked, name, mark, text, error):
         ("empty_grid", "launch_error", "the grid (0,1,1) is empty", "InvalidConfiguration"),
         ("launch_bounds", "launch_error", "launch bounds of 64 threads", "InvalidValue"),
         ("registers", "launch_error", "registers a thread", "LaunchOutOfResources"),
+        ("dead_stream", "launch_error", "its stream has been destroyed", "InvalidResourceHandle"),
         ("no_opt_in", "launch_error", "outside the limit of 49152", "InvalidValue"),
         ("endless_recursion", "illegal_access", "stack overflows", "HardwareStackError"),
         ("copy", "illegal_access", "cudaMemcpy writes just past the end of a buffer of 252 B", "IllegalAddress"),
@@ -127,6 +132,28 @@ def test_launches_and_copies(case, name, outcome, text, error):
     ran = case(name)
     assert (ran.code, ran.finding["outcome"], ran.out) == (1, outcome, f"end: cudaError{error}\n")
     assert text in ran.finding["message"]
+
+
+@pytest.mark.parametrize(("floats", "offsets"), [(12, []), (11, [44])])
+def test_a_cublas_operand_is_held_to_its_buffer(run, floats, offsets):
+    script = f"""from ctypes import *
+cuda, handle, a, b, one = CDLL(None), c_void_p(), c_void_p(), c_void_p(), byref(c_float(1))
+cuda.cublasCreate_v2(byref(handle)), cuda.cudaMalloc(byref(a), 4 * {floats}), cuda.cudaMalloc(byref(b), 128)
+cuda.cublasSgemm_v2(handle, 0, 0, 3, 2, 4, one, a, 3, b, 4, one, c_void_p(b.value + 64), 3)"""
+    ran = run(sys.executable, "-c", script)
+    assert [finding["fault"]["byte_offset"] for finding in ran.cell["findings"]] == offsets
+    assert ran.code == len(offsets)
+
+
+def test_a_library_can_be_unloaded_and_another_take_its_place(run, compiled):
+    flags = ("-arch=compute_80", "-cudart=shared", "-shared", "-Xcompiler=-fPIC")
+    libraries = [str(compiled("programs/plug_in.cu", *flags, f"-DVALUE={value}")) for value in (3, 4)]
+    script = f"""import ctypes, _ctypes
+for path in {libraries}:
+    library = ctypes.CDLL(path)
+    print(library.value())
+    _ctypes.dlclose(library._handle)"""
+    assert run(sys.executable, "-c", script).out == "3\n4\n"
 
 
 def test_the_limit_on_shared_memory_is_the_profiles(case):

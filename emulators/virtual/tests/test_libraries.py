@@ -5,7 +5,9 @@ import pytest
 LIBRARIES = "programs/libraries.cu"
 
 
-@pytest.mark.parametrize("name", ["radix_sort", "scan", "merge_sort", "grid_barrier", "lock", "end_pointer"])
+@pytest.mark.parametrize(
+    "name", ["radix_sort", "scan", "merge_sort", "wide_tiles", "grid_barrier", "lock", "end_pointer"]
+)
 def test_the_result_is_right(run, compiled, name):
     ran = run(compiled(LIBRARIES), name)
     assert (ran.code, ran.out) == (0, "right\nend: cudaSuccess\n"), ran.err

@@ -135,6 +135,11 @@ Slot read_special_register(Emitter& emitter, std::string_view name) {
   if (found) return *found;
   if (name == "%laneid") return special(e, [](const Warp&, unsigned lane, int64_t) { return lane; });
   if (name == "%warpid") return uniform(e, [](const Warp& w, int64_t) { return w.first_thread() / kWarpLanes; });
+  if (name == "%reserved_smem_offset_1") {  // cooperative groups' scratch, in the KiB that a card keeps for the system
+    constexpr AddressRange kScratch{kSharedWindow.start + 256, 640};
+    e.linker().program().shared_arrays[nullptr] = {AddressOrigin::Kind::shared, kScratch, "of cooperative groups"};
+    return e.constant(kScratch.start - kSharedWindow.start);
+  }
   if (name == "%nwarpid") return e.constant(64);
   if (name == "%cluster_ctarank" || name == "%cluster_nctarank") return e.constant(name == "%cluster_nctarank" ? 1 : 0);
   if (name == "%nsmid") return uniform(e, [](const Warp& w, int64_t) { return w.core().run.sms; });

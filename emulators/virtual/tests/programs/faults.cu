@@ -43,6 +43,18 @@ __global__ void own_arrays(float* out, int filled, int read) {
   out[0] = first[read] + second[read];
 }
 
+__device__ __noinline__ void fill(float* values, int count) {
+  for (int index = 0; index < count; ++index) values[index] = index;  // [passed]
+}
+
+__global__ void passed_arrays(float* out, int count) {
+  float first[8];
+  float second[8];
+  fill(first, count);
+  fill(second, 8);
+  *out = first[count / 2] + second[count / 2];
+}
+
 __constant__ float table[4];
 __global__ void look_up(float* out, int index) { *out = table[index]; }  // [constant]
 
@@ -130,6 +142,13 @@ void on_other_gpu(bool as_peer) {
   shifted<<<1, 32>>>(far, zeros(32), 0);
 }
 
+void on_dead_stream() {
+  cudaStream_t stream = nullptr;
+  cudaStreamCreate(&stream);
+  cudaStreamDestroy(stream);
+  bounded<<<1, 1, 0, stream>>>();
+}
+
 void opted_in(int bytes) {
   say("opting in", cudaFuncSetAttribute(dynamic_shared, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes));
   dynamic_shared<<<1, 32, bytes>>>(zeros(32));
@@ -173,6 +192,9 @@ int main(int /*count*/, char** words) {
       {"dynamic_within", [] { dynamic_shared<<<1, 32, 128>>>(zeros(32)); }},
       {"own", [] { own_arrays<<<1, 1>>>(zeros(32), 11, 0); }},
       {"own_within", [] { own_arrays<<<1, 1>>>(zeros(32), 10, 9); }},
+      {"passed", [] { passed_arrays<<<1, 1>>>(zeros(1), 9); }},
+      {"passed_within", [] { passed_arrays<<<1, 1>>>(zeros(1), 8); }},
+      {"dead_stream", on_dead_stream},
       {"constant", [] { look_up<<<1, 1>>>(zeros(1), 4); }},
       {"misaligned", [] { whole_vector<<<1, 1>>>(zeros(8) + 1, zeros<float4>(1)); }},
       {"vector_tail", [] { whole_vector<<<1, 1>>>(zeros(3), zeros<float4>(1)); }},

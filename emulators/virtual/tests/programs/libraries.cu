@@ -66,6 +66,12 @@ void grid_barrier() {
   say(on_host(out, kBlocks) == wanted);
 }
 
+// A tile of several warps needs scratch in shared memory that the card reserves.
+__global__ void in_wide_tiles(int* sums) {
+  const auto tile = groups::tiled_partition<64>(groups::this_thread_block());
+  sums[tile.meta_group_rank()] = groups::reduce(tile, static_cast<int>(threadIdx.x), groups::plus<int>());
+}
+
 // The lanes of one warp take turns at a lock, as they can from Volta on.
 __global__ void under_a_lock(int* lock, volatile int* total) {
   while (atomicCAS(lock, 0, 1) != 0) {
@@ -109,6 +115,12 @@ int main(int /*count*/, char** words) {
                   [](std::vector<int>& values) { std::partial_sum(values.begin(), values.end(), values.begin()); });
        }},
       {"merge_sort", merge_sort},
+      {"wide_tiles",
+       [] {
+         int* const sums = zeros<int>(2);
+         in_wide_tiles<<<1, 128>>>(sums);
+         say(on_host(sums, 2) == std::vector{2016, 6112});
+       }},
       {"grid_barrier", grid_barrier},
       {"lock",
        [] {
