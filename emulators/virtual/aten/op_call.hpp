@@ -42,7 +42,8 @@ inline void for_each_tensor(const IValue& value, c10::function_ref<void(const Te
 
 inline IValue map_tensors(const IValue& value, c10::function_ref<Tensor(const Tensor&)> convert) {
   if (value.isTensor()) return value.toTensor().defined() ? IValue(convert(value.toTensor())) : value;
-  if (!value.isTensorList() && !value.isOptionalTensorList()) return value;
+  // TorchScript's lists of indices do not have the usual element type.
+  if (!value.isList() || std::ranges::none_of(value.toListRef(), &IValue::isTensor)) return value;
   c10::impl::GenericList converted(value.toList().elementType());
   for (const IValue& element : value.toListRef()) converted.push_back(map_tensors(element, convert));
   return converted;

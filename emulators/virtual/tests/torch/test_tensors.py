@@ -175,3 +175,8 @@ def test_results_stay_on_their_gpu() -> None:
 def test_mixing_gpus_is_an_error() -> None:
     with pytest.raises(RuntimeError, match="found at least two devices, cuda:0 and cuda:1"):
         ones(2) + ones().to("cuda:1")
+
+
+def test_torchscript_indexes_with_a_cuda_tensor() -> None:
+    pick = torch.jit.CompilationUnit("def pick(x, i):\n    return x[i]").pick
+    assert pick(torch.arange(4.0, device="cuda"), torch.tensor([2, 0], device="cuda")).tolist() == [2, 0]
