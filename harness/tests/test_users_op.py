@@ -185,6 +185,7 @@ def test_on_a_gpu_the_surplus_is_held_and_no_peak_falls_between_samples(monkeypa
     monkeypatch.setattr(recrash_devices, "_Driver", Driver)
     monkeypatch.setattr(torch.cuda, "memory_stats", figures.copy)
     monkeypatch.setattr(torch.cuda, "memory_reserved", lambda: figures["reserved_bytes.all.current"])
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "NVIDIA A100")
     monkeypatch.setattr(torch.cuda, "reset_peak_memory_stats", lambda: None)
     sent = []
     monkeypatch.setattr(recrash_devices.events, "send", lambda event, **fields: sent.append((event, fields)))

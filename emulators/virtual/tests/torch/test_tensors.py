@@ -178,5 +178,5 @@ def test_mixing_gpus_is_an_error() -> None:
 
 
 def test_torchscript_indexes_with_a_cuda_tensor() -> None:
-    pick = torch.jit.CompilationUnit("def pick(x, i):\n    return x[i]").pick
+    pick = torch.jit.CompilationUnit("def pick(x, i):\n    return x[i]\n").pick
     assert pick(torch.arange(4.0, device="cuda"), torch.tensor([2, 0], device="cuda")).tolist() == [2, 0]
