@@ -18,15 +18,16 @@ struct VirtualCard {
   int sms = 0, threads_per_sm = 0;
   int64_t shared_memory_per_block = 0;  // the most that a kernel can opt in to
   int capability = 80;                  // as in sm_80
-  bool check_bounds = true, check_sync = true;
-  std::string log = {};  // a file that every process appends to. Without one, findings go to standard error.
+  bool check_bounds = true, check_sync = true, check_race = true, check_unwritten = true;
+  int64_t schedule_seed = 0;  // shuffles the order of blocks and warps; with 0 they run in order
+  std::string log = {};       // a file that every process appends to. Without one, findings go to standard error.
   // Builds the library that runs ATen's ops on the CPU, and prints its path as the last line of standard output.
   // It is given two more words: the paths of the process's libtorch_cuda.so and libstdc++.so.
   std::vector<std::string> aten_builder = {};
 };
 
 RECRASH_JSON_FIELDS(VirtualCard, profile, count, memory, context, sms, threads_per_sm, shared_memory_per_block,
-                    capability, check_bounds, check_sync, log, aten_builder)
+                    capability, check_bounds, check_sync, check_race, check_unwritten, schedule_seed, log, aten_builder)
 
 // The log has one JSON object a line. Each has "kind", "process", and "seconds" on the system's monotonic clock.
 // The rest are the fields of the struct of that kind.
@@ -38,6 +39,7 @@ struct LoggedFinding {
   std::uint64_t buffer_address = 0;         // where the fault's buffer starts, or 0
   std::vector<std::string> call_site = {};  // Python's file:line, innermost first, without PyTorch's and Triton's own
   std::string test = {};                    // that pytest was running
+  bool is_note = false;                     // It is harmless on this card, as a race between equal values is.
 };
 
 // What the virtual GPU cannot run, and the way out. Every later call into CUDA fails.
@@ -68,7 +70,7 @@ struct LoggedLaunch {
   int64_t local_bytes = 0;  // a thread
 };
 
-RECRASH_JSON_FIELDS(LoggedFinding, verdict, buffer_address, call_site, test)
+RECRASH_JSON_FIELDS(LoggedFinding, verdict, buffer_address, call_site, test, is_note)
 RECRASH_JSON_FIELDS(LoggedRefusal, message)
 RECRASH_JSON_FIELDS(LoggedMemory, gpu, allocated, reserved, driver_reserved)
 RECRASH_JSON_FIELDS(LoggedNoRoom, gpu, bytes)

@@ -20,11 +20,14 @@ enum class Outcome : std::uint8_t {
   timeout,
   crashed,
   hardware_fault,
-  skipped
+  skipped,
+  race,
+  unwritten_read
 };
 
-constexpr std::array kOutcomeNames{"ok",       "mismatch", "illegal_access", "out_of_memory",  "launch_error",
-                                   "rejected", "timeout",  "crashed",        "hardware_fault", "skipped"};
+constexpr std::array kOutcomeNames{"ok",       "mismatch",      "illegal_access", "out_of_memory",  "launch_error",
+                                   "rejected", "timeout",       "crashed",        "hardware_fault", "skipped",
+                                   "race",     "unwritten_read"};
 
 inline std::string to_text(Outcome outcome) { return kOutcomeNames.at(static_cast<std::size_t>(outcome)); }
 
@@ -34,6 +37,16 @@ inline std::optional<Outcome> outcome_named(const std::string& name) {
   }
   return std::nullopt;
 }
+
+// A fault's second place: a race's earlier access, or where an unwritten value decides something.
+struct OtherPlace {
+  std::optional<std::string> kernel = {};
+  std::optional<std::string> source = {};  // file:line
+  std::optional<std::string> access = {};  // read or write; or for an unwritten value, branch, address or output
+  std::optional<std::array<int64_t, 3>> block = {}, thread = {};
+
+  bool operator==(const OtherPlace&) const = default;
+};
 
 struct Fault {
   using Place = std::array<int64_t, 3>;
@@ -47,6 +60,7 @@ struct Fault {
   std::optional<Place> block = {};
   std::optional<Place> thread = {};
   std::optional<std::string> cause = {};
+  std::optional<OtherPlace> other = {};
 
   bool operator==(const Fault&) const = default;
 };

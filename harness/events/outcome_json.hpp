@@ -13,7 +13,20 @@ inline void from_json(const Json& json, Outcome& outcome) {
   outcome = *named;
 }
 
-RECRASH_JSON_FIELDS(Fault, kernel, source, access, buffer, buffer_bytes, byte_offset, block, thread, cause)
+RECRASH_JSON_FIELDS(OtherPlace, kernel, source, access, block, thread)
+
+#define RECRASH_FAULT_FIELDS kernel, source, access, buffer, buffer_bytes, byte_offset, block, thread, cause
+
+// `other` is left out where there is none, as it is from a run that an earlier release saved.
+inline void to_json(Json& nlohmann_json_j, const Fault& nlohmann_json_t) {
+  NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_TO, RECRASH_FAULT_FIELDS))
+  if (nlohmann_json_t.other) nlohmann_json_j["other"] = *nlohmann_json_t.other;
+}
+
+inline void from_json(const Json& nlohmann_json_j, Fault& nlohmann_json_t) {
+  NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_FROM, RECRASH_FAULT_FIELDS))
+  nlohmann_json_t.other = nlohmann_json_j.value("other", Json()).get<std::optional<OtherPlace>>();
+}
 
 inline void to_json(Json& json, const Verdict& verdict) {
   json = {{"outcome", verdict.outcome},         {"message", verdict.message},         {"fault", verdict.fault},
