@@ -1,7 +1,7 @@
 # The commands that every user needs.
 recrash_library(commands COLD SOURCES capture.cpp doctor.cpp gpus.cpp list.cpp merge.cpp new.cpp new_case.cpp output.cpp
-  parts.cpp progress.cpp replay.cpp report.cpp run/aten_builder.cpp run/command.cpp run/observations.cpp
-  run/users_command.cpp show.cpp values.cpp
+  parts.cpp progress.cpp replay.cpp replay_words.cpp report.cpp run/aten_builder.cpp run/command.cpp
+  run/observations.cpp run/users_command.cpp show.cpp values.cpp
   USES recrash_report recrash_runner PRIVATE deps::toml)
 
 # CLI11 takes longer to optimise than it will ever take to run.

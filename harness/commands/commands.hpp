@@ -37,11 +37,14 @@ struct RunOptions {
   std::optional<int64_t> memory;
   int gpus = 1;
   std::vector<std::string> checks;  // empty for all of them
+  Suppressions suppressions;
+  int repeat = 1;
+  std::optional<int64_t> seed;
   std::optional<Path> cases;
   OutputOptions output;
 };
 
-inline const std::vector<std::string> kChecks{"bounds", "sync"};
+inline const std::vector<std::string> kChecks{"bounds", "sync", "unwritten", "race"};
 
 // Runs a command on the virtual GPU. If that dies of a signal and nothing was found, so does this process.
 int run_on_virtual_gpu(const RunOptions& options);

@@ -5,6 +5,7 @@
 
 #include "harness/base/text.hpp"
 #include "harness/commands/commands.hpp"
+#include "harness/runner/sanitizer/command.hpp"
 
 namespace recrash {
 namespace {
@@ -21,6 +22,7 @@ Candidates values_of(const std::string& option, const Candidates& words) {
   if (option == "--impl") return kImplementations;
   if (option == "--device") return {"auto", "host", "virtual", "cuda"};
   if (option == "--checks") return kChecks;
+  if (option == "--sanitizer-tools") return kSanitizerTools;
   if (option == "--std") return {"c++17", "c++20"};
   return {};
 }

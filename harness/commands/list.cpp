@@ -11,14 +11,18 @@ Json describe(const Case& entry) {
   Json scenarios = Json::array();
   for (const Scenario& scenario : entry.scenarios) {
     Json expect = Json::object();
-    for (const Expectation& expectation : scenario.expectations)
+    Json on_virtual = Json::object();
+    for (const Expectation& expectation : scenario.expectations) {
       expect[expectation.impl] = to_text(expectation.outcome);
+      if (expectation.on_virtual) on_virtual[expectation.impl] = to_text(expectation.on_virtual->outcome);
+    }
     scenarios.push_back({{"name", scenario.name},
                          {"about", scenario.about},
                          {"fixture", scenario.fixture.string()},
                          {"gpus", names_in(scenario.gpus)},
                          {"slow", scenario.slow},
-                         {"expect", expect}});
+                         {"expect", expect},
+                         {"expect_on_virtual", on_virtual}});
   }
   return {{"name", entry.name},         {"title", entry.title},   {"report", entry.report},     {"cause", entry.cause},
           {"original", entry.original}, {"scenarios", scenarios}, {"file", entry.file.string()}};

@@ -64,9 +64,29 @@ void add_execution_options(CLI::App& command, Request& request, double& timeout,
   add_cases(command, request.cases);
 }
 
+void add_suppress(CLI::App& command, Suppressions& suppressions) {
+  command
+      .add_option_function<std::string>(
+          "--suppress", [&](const std::string& file) { suppressions = Suppressions(file); },
+          "Hide the races and unwritten reads of the kernels and lines that it lists")
+      ->type_name("FILE");
+}
+
+void add_seed(CLI::App& command, std::optional<int64_t>& seed) {
+  command.add_option("--seed", seed, "Shuffle the order of the virtual GPU's blocks and warps")->type_name("N");
+}
+
+void add_sanitizer(CLI::App& command, DeviceOptions& device, const std::string& what) {
+  command.add_flag("--sanitizer", device.sanitizer, "Also run each " + what + " under compute-sanitizer, on a GPU");
+  add_list(command, "--sanitizer-tools", device.sanitizer_tools, "NAME",
+           "--sanitizer, with racecheck or initcheck after its memcheck");
+  command.callback([&] { device.sanitizer = device.sanitizer || !device.sanitizer_tools.empty(); });
+}
+
 void add_device(CLI::App& command, DeviceOptions& device) {
   command.add_option("--device", device.name, "By default cuda:0 if it can be used, else host")
       ->type_name("auto|host|virtual|cuda[:N]");
+  add_suppress(command, device.suppressions);
 }
 
 // What the options are parsed into.
@@ -78,7 +98,7 @@ struct CommandLine {
   ReplayOptions replay;
   std::vector<std::string> sizes;
   RunOptions run;
-  std::optional<std::string> memory, suppress;
+  std::optional<std::string> memory;
   std::vector<Path> runs;
   MergeOptions merge;
   Path page;
@@ -121,9 +141,10 @@ Action set_up_replay(CLI::App& command, CommandLine& given) {
   add_output(command, options.output, "Where run.json and report.html go; by default a new folder in results/");
   command.add_flag("--snapshots", options.snapshots, "Also save each cell's trace for PyTorch's memory viewer");
   command.add_option("--repeat", options.repeat, "Run each cell N times, and count its outcomes")->type_name("N");
+  add_seed(command, options.device.seed);
   command.add_flag("--require-gpu", options.device.require_gpu,
                    "Fail, and not skip, without a GPU, driver or sanitizer");
-  command.add_flag("--sanitizer", options.device.sanitizer, "Also run each cell under compute-sanitizer, on a GPU");
+  add_sanitizer(command, options.device, "cell");
   command
       .add_option("-j,--jobs", options.jobs,
                   "Host executions at once; by default 1, or with --all as cores and RAM allow")
@@ -142,14 +163,15 @@ Action set_up_run(CLI::App& command, CommandLine& given) {
   command.add_option("--gpu", options.gpu, "The card")->type_name("PROFILE")->capture_default_str();
   command.add_option("--memory", given.memory, "Each card's memory; by default the profile's own")->type_name("SIZE");
   command.add_option("--gpus", options.gpus, "How many cards")->check(CLI::Range(1, 16))->type_name("N");
-  add_list(command, "--checks", options.checks, "NAME", "bounds or sync; by default both");
-  command.add_option("--suppress", given.suppress)->group("");  // hidden, and only there to be refused by name
+  add_list(command, "--checks", options.checks, "NAME", "bounds, sync, unwritten or race; by default all");
+  add_suppress(command, options.suppressions);
+  command.add_option("--repeat", options.repeat, "Try up to N schedules, until one fails")->type_name("N");
+  add_seed(command, options.seed);
   command.add_option("--cases", options.cases, "A folder of cases, for the profiles in its gpus.toml")
       ->type_name("DIR");
   add_output(command, options.output, "Where run.json and report.html go; by default nothing is saved");
   command.positionals_at_end();
   return [&] {
-    if (given.suppress) throw BadInput("this recrash has no --suppress; --checks can turn a whole check off");
     if (given.memory) options.memory = parse_size(*given.memory);
     return run_on_virtual_gpu(options);
   };
@@ -232,7 +254,8 @@ Action set_up_shrink(CLI::App& command, CommandLine& given) {
   command.add_option("--passing", options.passing, "Also write the nearest input that passes")->type_name("FILE");
   add_device(command, options.device);
   add_list(command, "--memory", given.sizes, "SIZE", "A memory limit; by default the profile's own");
-  command.add_flag("--sanitizer", options.device.sanitizer, "Also run each trial under compute-sanitizer, on a GPU");
+  add_seed(command, options.device.seed);
+  add_sanitizer(command, options.device, "trial");
   command.add_option("--time-limit", options.time_limit, "For the whole search")
       ->type_name("SECONDS")
       ->capture_default_str();

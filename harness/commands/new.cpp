@@ -28,6 +28,7 @@ void add_built_in(const NewOptions& options, NewCase& about, TextRows& rows) {
       if (verdict.outcome == Outcome::skipped || verdict.outcome == Outcome::hardware_fault) continue;
       const Fault fault = verdict.fault.value_or(Fault{});
       expectation = {expectation.impl, verdict.outcome, fault.kernel, fault.access};
+      if (verdict.outcome == Outcome::race) expectation.access.reset();  // which varies with the schedule
       about.original = task.original;
     } else if (verdict.outcome == Outcome::rejected) {
       expectation.outcome = verdict.outcome;
@@ -40,7 +41,6 @@ void add_built_in(const NewOptions& options, NewCase& about, TextRows& rows) {
 
 // By implementation. The empty name is for one that was given without.
 std::map<std::string, Outcome> parse_expectations(const std::vector<std::string>& words) {
-  const std::vector<std::string> outcomes(kOutcomeNames.begin(), kOutcomeNames.end() - 1);  // a skip is never expected
   std::map<std::string, Outcome> wanted;
   for (const std::string& word : words) {
     const std::size_t sign = word.rfind('=');
@@ -49,7 +49,7 @@ std::map<std::string, Outcome> parse_expectations(const std::vector<std::string>
     if (sign != std::string::npos) check_implementation(impl);
     const std::optional<Outcome> outcome = outcome_named(name);
     if (!outcome || outcome == Outcome::skipped)
-      throw BadInput("--expect has an {}", unknown_name("outcome", name, outcomes));
+      throw BadInput("--expect has an {}", unknown_name("outcome", name, expectable_outcomes()));
     if (!wanted.emplace(impl, *outcome).second)
       throw BadInput("--expect gives {} two outcomes; write each as IMPL=OUTCOME",
                      impl.empty() ? "one implementation" : impl);
@@ -69,16 +69,20 @@ void override_built_in(const std::map<std::string, Outcome>& wanted, NewCase& ab
   }
 }
 
-void add_commands(const NewOptions& options, bool built_in, bool names_functions, TextRows& rows) {
+void add_commands(const NewOptions& options, const NewCase& about, bool built_in, bool names_functions,
+                  TextRows& rows) {
+  const bool on_virtual = std::ranges::any_of(about.expectations, is_hazard, &Expectation::outcome);
   const Path folder = options.cases / options.name;
   const std::string where = options.cases == NewOptions().cases ? "" : " --cases " + shell_word(options.cases.string());
   const bool needs_one = !built_in && !names_functions;
-  rows.push_back({"replay", fmt::format("{} replay {}{}{}{}", shell_word(installation::command()), options.name, where,
-                                        names_functions ? " --impl-from-case" : "",
-                                        needs_one ? " --impl py:module:function" : "")});
   rows.push_back(
-      {"ctest", fmt::format("recrash_add_cases([[{}]]{}{})", folder.string(), names_functions ? " IMPL_FROM_CASE" : "",
-                            needs_one ? " IMPL py:module:function" : "")});
+      {"replay", fmt::format("{} replay {}{}{}{}{}", shell_word(installation::command()), options.name, where,
+                             names_functions ? " --impl-from-case" : "", needs_one ? " --impl py:module:function" : "",
+                             on_virtual ? " --device virtual" : "")});
+  rows.push_back(
+      {"ctest",
+       fmt::format("recrash_add_cases([[{}]]{}{}{})", folder.string(), names_functions ? " IMPL_FROM_CASE" : "",
+                   needs_one ? " IMPL py:module:function" : "", on_virtual ? " DEVICE virtual" : "")});
 }
 
 }  // namespace
@@ -118,7 +122,7 @@ int new_case(const NewOptions& options) {
     rows.push_back({impl, fmt::format("must give {}; it has not been run", to_text(outcome))});
   }
   write_case(options.cases / options.name, about);
-  add_commands(options, built_in, !impls.empty(), rows);
+  add_commands(options, about, built_in, !impls.empty(), rows);
   fmt::print("{}", aligned(rows));
   return 0;
 }

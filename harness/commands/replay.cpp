@@ -9,6 +9,7 @@
 #include "harness/base/text.hpp"
 #include "harness/commands/commands.hpp"
 #include "harness/commands/progress.hpp"
+#include "harness/commands/replay_words.hpp"
 #include "harness/memory/snapshot.hpp"
 #include "harness/model/stored_run.hpp"
 #include "harness/runner/excerpts.hpp"
@@ -17,8 +18,6 @@
 
 namespace recrash {
 namespace {
-
-constexpr int kMostRepeats = 10'000;
 
 // Each execution uses every core for its kernels, so a few are enough to fill the gaps. The largest case takes 3 GiB.
 // A user's function may not expect company.
@@ -30,20 +29,25 @@ int default_jobs(const Request& request) {
 
 class Replay {
  public:
-  Replay(const ReplayOptions& options, const std::vector<Task>& tasks, const Output& output,
+  Replay(const ReplayOptions& options, const Schedules& schedules, const std::vector<Task>& tasks, const Output& output,
          const std::optional<Shard>& shard)
       : options_(options),
+        schedules_(schedules),
+        varies_(options.device.name == "virtual"),
         progress_(tasks.size()),
         folder_(output.folder()),
         run_(new_run(output.label(), shard)),
         device_(options.device, folder_ / "sanitizer") {
     for (const Task& task : tasks) run_.unfinished.push_back(task.name());
     run_.complete = tasks.empty();
+    run_.virtual_command = virtual_command_for_run(options);
+    if (varies_ && schedules_.seed() != 0) run_.environment["seed"] = std::to_string(schedules_.seed());
     note_environment();
   }
 
   void start(const std::vector<Task>& tasks) {
     device_.prepare(tasks);
+    if (varies_ && options_.repeat > 1) fmt::print(stderr, "recrash: {}\n", schedules_.description());
     device_.run_ahead(tasks, options_.repeat, options_.jobs.value_or(default_jobs(options_.request)));
   }
 
@@ -52,7 +56,9 @@ class Replay {
     const std::unique_ptr<CardLock> lock = device_.lock_card();
     progress_.start(task.name());
     const double earlier = device_.seconds();
+    int repeats_begun = 0;
     const auto once = [&] {
+      device_.set_schedule(schedules_.of_repeat(repeats_begun++));
       return device_.cells_of(task, [&](double seconds) { progress_.tick(seconds - earlier); });
     };
     std::vector<std::string> outcomes;
@@ -64,7 +70,7 @@ class Replay {
       if (options_.output.source) cell.excerpts = excerpts_for(cell);
       cell.fixture = as_typed_here(cell.fixture);
       if (cell.sanitizer_log) cell.sanitizer_log = as_typed_here(*cell.sanitizer_log);
-      cell.command = command_for(task, cell);
+      add_commands(task, cell);
       if (options_.snapshots && cell.trace) save_snapshot(cell);
       cell.trace.reset();
       run_.cells.push_back(std::move(cell));
@@ -103,25 +109,16 @@ class Replay {
     }
   }
 
-  [[nodiscard]] std::string command_for(const Task& task, const Cell& cell) const {
-    std::vector<std::string> words{installation::command(), "replay", task.target, "--impl", cell.impl, "--device"};
-    words.push_back(device_.device());
-    if (cell.device != "cuda") words.insert(words.end(), {"--gpu", cell.gpu});
-    if (device_.on_cuda() || !task.memory.empty())
-      words.insert(words.end(), {"--memory", exact_size(cell.memory_limit)});
-    if (options_.request.cases) words.insert(words.end(), {"--cases", options_.request.cases->string()});
-    if (options_.request.python && is_users(cell.impl)) words.insert(words.end(), {"--python", task.python});
-    if (const double timeout = options_.device.timeout; timeout != kDefaultTimeout)
-      words.insert(words.end(), {"--timeout", fmt::to_string(timeout)});
-    if (task.every_value) words.emplace_back("--full");
-    if (options_.repeat > 1) words.insert(words.end(), {"--repeat", std::to_string(options_.repeat)});
-    if (options_.device.sanitizer) words.emplace_back("--sanitizer");
-    if (options_.device.require_gpu) words.emplace_back("--require-gpu");
-    for (std::string& word : words) word = shell_word(word);
-    return fmt::to_string(fmt::join(words, " "));
+  void add_commands(const Task& task, Cell& cell) const {
+    cell.command = command_for_cell(options_, task, cell, device_.device(), varies_ ? schedules_.seed() : 0);
+    const bool unseen = cell.status == Status::skip && is_hazard(cell.expected);
+    if (cell.device == "host" && (reading_of(cell) == Reading::works || unseen))
+      cell.virtual_command = virtual_command_for_cell(options_, task, cell);
   }
 
   const ReplayOptions& options_;
+  Schedules schedules_;
+  bool varies_;  // the device has a schedule to vary
   Progress progress_;
   Path folder_;
   Run run_;
@@ -134,8 +131,6 @@ void check_usage(const ReplayOptions& options) {
   if (!request.all && request.targets.empty())
     throw BadInput("name a case, a scenario or a fixture, or give --all; `recrash list` shows the cases");
   options.device.check();
-  if (options.repeat < 1 || options.repeat > kMostRepeats)
-    throw BadInput("--repeat must be from 1 to {}", kMostRepeats);
 }
 
 // Every job of an array writing to one folder would leave only the last one's cells.
@@ -175,15 +170,18 @@ std::vector<Task> plan_or_retract(const ReplayOptions& options) try {
 
 int replay(const ReplayOptions& options) {
   check_usage(options);
+  const Schedules schedules(options.repeat, options.device.seed);
   std::optional<Shard> shard = options.shard ? std::optional(parse_shard(*options.shard)) : std::nullopt;
   std::vector<Task> tasks = plan_or_retract(options);
-  std::vector<Path> fixtures(tasks.size());
-  std::ranges::transform(tasks, fixtures.begin(), [](const Task& task) { return task.fixture.path; });
-  Output output(options.output, fixtures);
+  std::vector<Path> inputs(tasks.size());
+  std::ranges::transform(tasks, inputs.begin(), [](const Task& task) { return task.fixture.path; });
+  if (const std::optional<Path>& file = options.device.suppressions.file()) inputs.push_back(*file);
+  Output output(options.output, inputs);
   const std::size_t planned = tasks.size();
   if (shard) {
-    shard->plan = fingerprint(
-        tasks, fmt::format("{} {} {}", options.repeat, options.device.sanitizer, options.device.require_gpu));
+    const DeviceOptions& device = options.device;
+    shard->plan = fingerprint(tasks, fmt::format("{} {} {}{}", options.repeat, device.sanitizer, device.require_gpu,
+                                                 fmt::join(device.sanitizer_tools, ",")));
     require_own_folder(*shard, output.folder());
     tasks = tasks_in(*shard, tasks);
   }
@@ -193,7 +191,7 @@ int replay(const ReplayOptions& options) {
                             : fmt::format("the work fills only the first {} shards", planned));
   }
 
-  Replay replay(options, tasks, output, shard);
+  Replay replay(options, schedules, tasks, output, shard);
   output.checkpoint(replay.run());
   try {
     replay.start(tasks);

@@ -24,10 +24,16 @@ std::string describe(const StoredTensor& tensor) {
   return text;
 }
 
-std::string describe(const Expectation& expectation) {
+std::string describe_ending(const Expectation& expectation) {
   std::string text = to_text(expectation.outcome);
   if (expectation.access) text += " (" + *expectation.access + ")";
   if (expectation.kernel) text += (expectation.outcome == Outcome::ok ? ", through " : " in ") + *expectation.kernel;
+  return text;
+}
+
+std::string describe(const Expectation& expectation) {
+  std::string text = describe_ending(expectation);
+  if (expectation.on_virtual) text += "; on the virtual GPU, " + describe_ending(*expectation.on_virtual);
   if (!expectation.needs) return text;
   text += "; out_of_memory without room for " + format_size(expectation.needs->bytes);
   const int64_t local = expectation.needs->local_bytes_per_thread;

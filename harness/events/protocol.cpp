@@ -75,7 +75,7 @@ inline void from_json(const Json& json, KernelLaunch& launch) {
 namespace {
 
 // In the order of Job::Mode, and of Event's alternatives.
-constexpr std::array kModeNames{"probe", "guarded", "plain", "sanitized"};
+constexpr std::array kModeNames{"probe", "guarded", "plain", "sanitized", "racecheck", "initcheck"};
 constexpr std::array kEventNames{"device",      "started",      "returned",    "allocation", "release",
                                  "launch",      "measurement",  "scratch",     "buffer",     "note",
                                  "bad_fixture", "finished",     "part_needed", "imported",   "loading",

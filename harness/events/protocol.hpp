@@ -25,6 +25,8 @@ struct Job {
     guarded,    // catch every stray access that the device can
     plain,      // cuda only: PyTorch's own allocator, in `available` bytes
     sanitized,  // cuda only: an allocation for each tensor, for compute-sanitizer to check
+    racecheck,  // the same, for that tool of compute-sanitizer's
+    initcheck,  // the same for that one, and with no poison, which it would take for a write
   };
 
   Mode mode = Mode::guarded;

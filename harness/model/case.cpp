@@ -17,18 +17,30 @@ bool is_present(const Path& path) {
   return fs::exists(path, unreadable);
 }
 
-Expectation read_expectation(const std::string& impl, const StrictTable& table) {
-  table.allow_only({"outcome", "kernel", "access", "mentions", "needs"});
-  const std::vector<std::string> outcomes(kOutcomeNames.begin(), kOutcomeNames.end() - 1);  // a skip is never expected
-  Expectation expectation{impl, outcome_named(table.choice("outcome", outcomes)).value_or(Outcome::ok)};
+// The outcome and its details.
+Expectation read_ending(const std::string& impl, const StrictTable& table) {
+  Expectation expectation{impl, outcome_named(table.choice("outcome", expectable_outcomes())).value_or(Outcome::ok)};
   if (table.has("kernel")) expectation.kernel = table.text("kernel");
   if (table.has("access")) expectation.access = table.choice("access", {"read", "write"});
   if (table.has("mentions")) expectation.mentions = table.texts("mentions");
+  return expectation;
+}
+
+Expectation read_expectation(const std::string& impl, const StrictTable& table) {
+  table.allow_only({"outcome", "kernel", "access", "mentions", "needs", "on_virtual"});
+  Expectation expectation = read_ending(impl, table);
   if (table.has("needs")) {
     const StrictTable needs = table.table("needs");
     needs.allow_only({"bytes", "local_bytes_per_thread"});
     const bool local = needs.has("local_bytes_per_thread");
     expectation.needs = {needs.size("bytes"), local ? needs.integer("local_bytes_per_thread", 0, kMostLocalBytes) : 0};
+  }
+  if (table.has("on_virtual")) {
+    const StrictTable own = table.table("on_virtual");
+    own.allow_only({"outcome", "kernel", "access", "mentions"});
+    Expectation on_virtual = read_ending(impl, own);
+    on_virtual.needs = expectation.needs;
+    expectation.on_virtual = std::make_shared<const Expectation>(on_virtual);
   }
   return expectation;
 }
@@ -77,6 +89,12 @@ Scenario read_scenario(const std::string& name, const StrictTable& table, const 
 }
 
 }  // namespace
+
+std::vector<std::string> expectable_outcomes() {
+  std::vector<std::string> names(kOutcomeNames.begin(), kOutcomeNames.end());
+  std::erase(names, to_text(Outcome::skipped));
+  return names;
+}
 
 void check_implementation(const std::string& impl) {
   if (std::ranges::count(kImplementations, impl) > 0) return;

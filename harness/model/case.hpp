@@ -23,6 +23,7 @@ struct Expectation {
   std::optional<std::string> access = {};
   std::vector<std::string> mentions = {};  // text that the message must hold
   std::optional<Needs> needs = {};
+  std::shared_ptr<const Expectation> on_virtual = {};  // holds in its place on the virtual GPU, which sees more
 };
 
 struct Scenario {
@@ -46,6 +47,9 @@ struct Case {
 inline const std::vector<std::string> kImplementations{"original", "fixed"};
 
 inline bool is_users(const std::string& impl) { return impl.starts_with("py:"); }
+
+// The names of all outcomes but `skipped`.
+std::vector<std::string> expectable_outcomes();
 
 // Throws BadInput unless it is one of kImplementations, or has the form py:module:function.
 void check_implementation(const std::string& impl);

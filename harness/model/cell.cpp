@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "harness/base/sizes.hpp"
+#include "harness/model/hazard.hpp"
 
 namespace recrash {
 
@@ -41,7 +42,7 @@ Reading reading_of(const Cell& cell) {
   if (!cell.subject.bare_fixture) return Reading::failed;
   if (outcome == Outcome::rejected) return Reading::refused;
   const bool is_a_crash = outcome == Outcome::illegal_access || outcome == Outcome::out_of_memory ||
-                          outcome == Outcome::launch_error || outcome == Outcome::crashed;
+                          outcome == Outcome::launch_error || outcome == Outcome::crashed || is_hazard(outcome);
   constexpr std::array kSlips{"AttributeError", "ImportError", "ModuleNotFoundError", "NameError",
                               "SyntaxError",    "TypeError",   "UnboundLocalError"};
   return is_a_crash && std::ranges::count(kSlips, exception_of(cell)) == 0 && cell.impl != "fixed" ? Reading::reproduced

@@ -8,6 +8,7 @@
 
 #include "harness/events/outcome.hpp"
 #include "harness/memory/model.hpp"
+#include "harness/model/suppressed.hpp"
 
 namespace recrash {
 
@@ -67,6 +68,10 @@ struct Cell {
   std::map<Outcome, int> repeats;                      // how often each outcome came, if the cell was repeated
   std::optional<std::string> sanitizer_log, snapshot;  // paths
   std::optional<std::string> checks;                   // every_access, guard_pages, sanitizer or sync
+  std::vector<Outcome> unchecked;                      // the hazards that its checks could have missed
+  std::optional<std::string> virtual_command;          // looks for those, where that is the next thing to do
+  std::optional<int64_t> seed;                         // of the virtual GPU's schedule; with 0, threads ran in order
+  std::optional<Suppressed> suppressed;
   std::vector<Excerpt> excerpts;
   std::vector<OtherProfile> other_profiles;  // only in an execution's first cell
 

@@ -64,6 +64,13 @@ Json describe(const MemoryUsage& memory) {
           {"curve", curve}};
 }
 
+Json describe(const Suppressed& suppressed) {
+  Json rules = Json::array();
+  for (const auto& [place, text, count] : suppressed.rules)
+    rules.push_back({{"place", place}, {"text", text}, {"count", count}});
+  return {{"count", suppressed.count}, {"rules", rules}};
+}
+
 }  // namespace
 
 Json to_json(const Cell& cell) {
@@ -108,6 +115,10 @@ Json to_json(const Cell& cell) {
           {"inputs", cell.subject.inputs},
           {"call_site", cell.subject.call_site},
           {"checks", cell.checks},
+          {"unchecked", cell.unchecked},
+          {"virtual_command", cell.virtual_command},
+          {"seed", cell.seed},
+          {"suppressed", cell.suppressed ? describe(*cell.suppressed) : Json()},
           {"gpu_memory", cell.gpu_memory},
           {"fixture", cell.fixture},
           {"fixture_origin", cell.fixture_origin},

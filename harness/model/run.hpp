@@ -28,6 +28,8 @@ struct Run {
   std::vector<Cell> cells;
   bool complete = true;
   std::vector<std::string> unfinished = {};  // the tasks that an incomplete run has no cells for
+  // The same replay on the virtual GPU, for the terminal. It is not stored, since each cell has its own.
+  std::optional<std::string> virtual_command = {};
 };
 
 // A run with no cells yet, that describes this build and this machine.

@@ -115,6 +115,16 @@ class Fields {
   std::string place_;
 };
 
+OtherPlace other_place_from(const Fields& fields) {
+  OtherPlace other;
+  fields.read("kernel", other.kernel);
+  fields.read("source", other.source);
+  fields.read("access", other.access);
+  fields.read("block", other.block);
+  fields.read("thread", other.thread);
+  return other;
+}
+
 Fault fault_from(const Fields& fields) {
   Fault fault;
   fields.read("kernel", fault.kernel);
@@ -126,6 +136,7 @@ Fault fault_from(const Fields& fields) {
   fields.read("block", fault.block);
   fields.read("thread", fault.thread);
   fields.read("cause", fault.cause);
+  if (const auto other = fields.inner("other")) fault.other = other_place_from(*other);
   return fault;
 }
 
@@ -137,6 +148,22 @@ Finding finding_from(const Fields& fields) {
   fields.read("test", finding.test);
   if (const auto fault = fields.inner("fault")) finding.verdict.fault = fault_from(*fault);
   return finding;
+}
+
+Suppressed suppressed_from(const Fields& fields) {
+  const auto count_in = [](const Fields& counted) {
+    std::uint32_t count = 0;  // so that every cell's can be added up
+    counted.require("count", count);
+    return count;
+  };
+  Suppressed suppressed{count_in(fields)};
+  for (const Fields& each : fields.each_of("rules")) {
+    Suppressed::Rule& rule = suppressed.rules.emplace_back();
+    each.require("place", rule.place);
+    each.require("text", rule.text);
+    rule.count = count_in(each);
+  }
+  return suppressed;
 }
 
 ModelCheck model_from(const Fields& fields) {
@@ -200,6 +227,10 @@ Cell cell_from(const Fields& fields) {
   fields.read("inputs", cell.subject.inputs);
   fields.read("call_site", cell.subject.call_site);
   fields.read("checks", cell.checks);
+  fields.read("unchecked", cell.unchecked);
+  fields.read("virtual_command", cell.virtual_command);
+  fields.read("seed", cell.seed);
+  if (const auto suppressed = fields.inner("suppressed")) cell.suppressed = suppressed_from(*suppressed);
   fields.read("gpu_memory", cell.gpu_memory);
   fields.read("excerpts", cell.excerpts);
   fields.read("other_profiles", cell.other_profiles);

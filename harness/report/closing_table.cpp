@@ -10,6 +10,7 @@
 
 #include "harness/base/sizes.hpp"
 #include "harness/base/text.hpp"
+#include "harness/report/summary.hpp"
 
 namespace recrash {
 namespace {
@@ -153,6 +154,16 @@ std::set<std::string> legend(const Run& run) {
   return lines;
 }
 
+// A merged run has no command of its own, so its first cell's stands as an example.
+std::vector<std::string> what_went_unseen(const Run& run) {
+  std::vector<std::string> lines = describe_suppressed(run.cells);
+  const auto on_host =
+      std::ranges::find_if(run.cells, [](const Cell& cell) { return cell.virtual_command.has_value(); });
+  if (on_host != run.cells.end())
+    lines.push_back(describe_host_limit(run.virtual_command.value_or(on_host->virtual_command.value_or(""))));
+  return lines;
+}
+
 std::string model_errors(const Run& run, const std::string& basis) {
   std::vector<ModelCheck> checks;
   for (const Cell& cell : run.cells) {
@@ -207,6 +218,7 @@ std::string closing_table(const Run& run, bool colour) {
   end.paragraph(totals(run), failed ? style_of(Reading::failed) : fmt::text_style());
   std::string notes;
   for (const std::string& line : legend(run)) notes += line + "\n";
+  for (const std::string& line : what_went_unseen(run)) notes += printable(line) + "\n";
   return table.text() + "\n" + notes + model_errors(run, "measured") + model_errors(run, "simulated") + end.text();
 }
 

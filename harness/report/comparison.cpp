@@ -9,6 +9,7 @@
 #include "harness/base/files.hpp"
 #include "harness/base/sizes.hpp"
 #include "harness/base/text.hpp"
+#include "harness/model/hazard.hpp"
 
 namespace recrash {
 namespace {
@@ -33,11 +34,15 @@ bool known_to_differ(const std::optional<T>& a, const std::optional<T>& b) {
   return a && b && a != b;
 }
 
+bool known_to_differ(const CodePlace& a, const CodePlace& b) {
+  return known_to_differ(a.kernel, b.kernel) || known_to_differ(a.access, b.access);
+}
+
 // Lines move with edits, so findings are told apart by kind and kernel, and by how many there are of each.
 const Finding* finding_only_in(const Cell& cell, const Cell& other) {
   const auto kind_of = [](const Finding& finding) {
-    const Fault fault = finding.verdict.fault.value_or(Fault{});
-    return std::tuple(finding.verdict.outcome, fault.kernel, fault.access);
+    const auto [first, second] = places_of(finding.verdict);
+    return std::tuple(finding.verdict.outcome, first.kernel, first.access, second.kernel, second.access);
   };
   std::map<std::invoke_result_t<decltype(kind_of), Finding>, int> unmatched;
   for (const Finding& finding : other.findings) ++unmatched[kind_of(finding)];
@@ -45,6 +50,15 @@ const Finding* finding_only_in(const Cell& cell, const Cell& other) {
     if (--unmatched[kind_of(finding)] < 0) return &finding;
   }
   return nullptr;
+}
+
+// A hazard that is no longer looked for, or that is hidden, need not have been mended.
+std::string why_it_may_remain(const Cell& base, const Cell& now) {
+  const Outcome outcome = base.verdict.outcome;
+  if (std::ranges::count(now.unchecked, outcome) > 0)
+    return fmt::format("; but its checks could have missed the {}", to_text(outcome));
+  const bool hid_any = is_hazard(outcome) && now.suppressed && now.suppressed->count > 0;
+  return hid_any ? "; but --suppress hid " + counted(now.suppressed->count, "finding") : "";
 }
 
 std::string fact_of(const Run& run, const std::string& name) {
@@ -139,7 +153,9 @@ class Comparer {
       add(Kind::new_expectation, false,
           fmt::format("it is still {}, which its case now expects", describe_outcome(now)));
     } else if (base.status == Status::fail && now.status == Status::pass) {
-      add(Kind::fixed, false, fmt::format("it was {}, and is now {}", describe_outcome(base), describe_outcome(now)));
+      add(Kind::fixed, false,
+          fmt::format("it was {}, and is now {}{}", describe_outcome(base), describe_outcome(now),
+                      why_it_may_remain(base, now)));
     } else if (was_skipped && now.status == Status::pass) {
       add(Kind::added, false, "it was skipped, and is now " + describe_outcome(now));
     } else if (!compare_faults(base, now)) {
@@ -150,11 +166,11 @@ class Comparer {
 
   // True if the two ended so differently that their memory and times cannot be compared.
   bool compare_faults(const Cell& base, const Cell& now) {
-    const Fault before = base.verdict.fault.value_or(Fault{});
-    const Fault after = now.verdict.fault.value_or(Fault{});
+    const std::array<CodePlace, 2> before = places_of(base.verdict);
+    const std::array<CodePlace, 2> after = places_of(now.verdict);
     const Outcome outcome = now.verdict.outcome;
-    if (base.verdict.outcome != outcome || known_to_differ(before.kernel, after.kernel) ||
-        known_to_differ(before.access, after.access) || exception_of(base) != exception_of(now)) {
+    if (base.verdict.outcome != outcome || known_to_differ(before[0], after[0]) ||
+        known_to_differ(before[1], after[1]) || exception_of(base) != exception_of(now)) {
       const bool same_room = base.gpu == now.gpu && base.memory_limit == now.memory_limit;
       const bool gained_room = base.verdict.outcome == Outcome::out_of_memory && now.status == Status::pass;
       const bool other_size = !same_room && outcome == Outcome::out_of_memory && now.status == Status::pass;
@@ -167,8 +183,13 @@ class Comparer {
       return true;
     }
     // An edit above a line moves it, so this is only reported. Another checkout has it in another folder.
-    if (before.source && after.source && Path(*before.source).filename() != Path(*after.source).filename())
-      add(Kind::different_fault, false, fmt::format("it moved from {} to {}", *before.source, *after.source));
+    for (std::size_t i = 0; i < before.size(); ++i) {
+      const std::optional<std::string>& from = before.at(i).source;
+      const std::optional<std::string>& to = after.at(i).source;
+      if (!from || !to || Path(*from).filename() == Path(*to).filename()) continue;
+      add(Kind::different_fault, false, fmt::format("it moved from {} to {}", *from, *to));
+      break;
+    }
     return outcome == Outcome::out_of_memory && base.memory_limit != now.memory_limit;
   }
 

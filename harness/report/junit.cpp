@@ -61,12 +61,18 @@ void add_test(JunitNode suite, const Cell& cell) {
   set(test, "classname", as_name(cell.case_name));
   set(test, "time", as_time(cell.seconds.value_or(0)));
   if (cell.status == Status::skip) set(test.append_child("skipped"), "message", cell.verdict.message);
-  if (cell.verdict.sampled) test.append_child("system-out").text().set(storable(cell.verdict.message).c_str());
-  if (cell.status != Status::fail) return;
-  JunitNode failure = test.append_child(is_error(cell) ? "error" : "failure");
-  set(failure, "message", cell.failure.value_or(cell.verdict.message));
-  set(failure, "type", to_text(cell.verdict.outcome));
-  failure.text().set(storable(describe_findings({cell})).c_str());
+  if (cell.status == Status::fail) {
+    JunitNode failure = test.append_child(is_error(cell) ? "error" : "failure");
+    set(failure, "message", cell.failure.value_or(cell.verdict.message));
+    set(failure, "type", to_text(cell.verdict.outcome));
+    failure.text().set(storable(describe_findings({cell})).c_str());
+  }
+  std::vector<std::string> limits;  // of what was checked
+  if (cell.verdict.sampled) limits.push_back(cell.verdict.message);
+  if (cell.suppressed && cell.suppressed->count > 0) limits.push_back(describe_suppressed({cell}).front());
+  if (cell.virtual_command) limits.push_back(describe_host_limit(*cell.virtual_command));
+  if (!limits.empty())
+    test.append_child("system-out").text().set(storable(fmt::to_string(fmt::join(limits, "\n"))).c_str());
 }
 
 void add_suite(JunitNode suites, const Run& run, const std::vector<Cell>& cells, std::size_t id) {

@@ -14,18 +14,33 @@ using SummaryRows = std::vector<std::vector<std::string>>;
 
 std::string address(const Cell& cell) { return cell.case_name + "/" + cell.scenario; }
 
-void add_fault(const Fault& fault, SummaryRows& rows) {
+std::string describe_thread(const Fault::Place& thread, const Fault::Place& block) {
+  return fmt::format("({}) of block ({})", fmt::join(thread, ","), fmt::join(block, ","));
+}
+
+void add_other_place(Outcome outcome, const OtherPlace& other, SummaryRows& rows) {
+  std::string text = other.access.value_or("access");
+  if (other.kernel) text += " in " + *other.kernel;
+  if (other.source) text += " at " + *other.source;
+  if (other.block && other.thread) text += ", by thread " + describe_thread(*other.thread, *other.block);
+  rows.push_back({outcome == Outcome::unwritten_read ? "decides" : "other", text});
+}
+
+void add_fault(const Verdict& verdict, SummaryRows& rows) {
+  if (!verdict.fault) return;
+  const Fault& fault = *verdict.fault;
   if (fault.kernel) rows.push_back({"kernel", *fault.kernel});
   if (fault.source) rows.push_back({"source", *fault.source});
-  if (fault.block && fault.thread) {
-    rows.push_back(
-        {"thread", fmt::format("({}) of block ({})", fmt::join(*fault.thread, ","), fmt::join(*fault.block, ","))});
-  }
+  if (fault.block && fault.thread) rows.push_back({"thread", describe_thread(*fault.thread, *fault.block)});
   if (fault.buffer_bytes) {
     rows.push_back({"buffer", fmt::format("{}; {} bytes", fault.buffer.value_or("unnamed"), *fault.buffer_bytes)});
   }
-  if (fault.byte_offset)
+  if (fault.byte_offset) {
     rows.push_back({"offset", fmt::format("{} at byte {}", fault.access.value_or("access"), *fault.byte_offset)});
+  } else if (fault.access && fault.other) {
+    rows.push_back({"access", *fault.access});
+  }
+  if (fault.other) add_other_place(verdict.outcome, *fault.other, rows);
   if (fault.cause) rows.push_back({"cause", *fault.cause});
 }
 
@@ -40,7 +55,7 @@ std::string describe_finding(const Cell& cell, const std::vector<std::string>& p
   if (cell.failure && failed) rows.push_back({"FAILED", *cell.failure});
   if (cell.findings.empty()) {
     rows.push_back({"what", cell.verdict.message});
-    if (cell.verdict.fault) add_fault(*cell.verdict.fault, rows);
+    add_fault(cell.verdict, rows);
   }
   if (cell.repeats.size() > 1) {
     std::vector<std::string> counts;
@@ -65,7 +80,7 @@ std::string describe_finding(const Cell& cell, const std::vector<std::string>& p
 
 bool same_finding(const Cell& a, const Cell& b) {
   return address(a) == address(b) && a.impl == b.impl && a.verdict == b.verdict && a.failure == b.failure &&
-         a.notes == b.notes && a.repeats == b.repeats && a.device == b.device;
+         a.notes == b.notes && a.repeats == b.repeats && a.seed == b.seed && a.device == b.device;
 }
 
 }  // namespace
@@ -89,13 +104,33 @@ std::string describe_findings(const std::vector<Finding>& findings) {
   std::size_t number = 0;
   for (const auto& [verdict, call_site, test] : findings) {
     SummaryRows rows{{"what", verdict.message}};
-    if (verdict.fault) add_fault(*verdict.fault, rows);
+    add_fault(verdict, rows);
     add_call_site(call_site, rows);
     if (!test.empty()) rows.push_back({"test", test});
     text += fmt::format("finding {} of {}: {}\n{}\n", ++number, findings.size(), to_text(verdict.outcome),
                         aligned(rows, "  "));
   }
   return text;
+}
+
+std::vector<std::string> describe_suppressed(const std::vector<Cell>& cells) {
+  std::optional<Suppressed> total;
+  std::size_t with_any = 0;
+  for (const Cell& cell : cells) {
+    add_suppressed(total, cell.suppressed);
+    with_any += cell.suppressed && cell.suppressed->count > 0 ? 1 : 0;
+  }
+  if (!total) return {};
+  std::vector lines{fmt::format("--suppress hid {}{}", counted(total->count, "finding"),
+                                with_any > 1 ? " in " + counted(with_any, "cell") : "")};
+  for (const auto& [place, text, count] : total->rules) {
+    if (count == 0) lines.push_back(fmt::format("{}: this rule matched nothing: {}", place, text));
+  }
+  return lines;
+}
+
+std::string describe_host_limit(const std::string& virtual_command) {
+  return "The host cannot see races or unwritten reads. This can: " + virtual_command;
 }
 
 }  // namespace recrash

@@ -5,6 +5,7 @@
 
 #include "harness/base/bad_input.hpp"
 #include "harness/memory/model_check.hpp"
+#include "harness/model/hazard.hpp"
 
 namespace recrash {
 namespace {
@@ -35,6 +36,7 @@ Cell new_cell(const Task& task, const std::string& device, const std::string& gp
   cell.fixture_origin = task.fixture.origin;
   cell.provenance = task.provenance;
   cell.memory.basis = memory_basis(device);
+  if (device != "virtual") cell.unchecked = kHazards;  // compute-sanitizer sees only some
   return cell;
 }
 

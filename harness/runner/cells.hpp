@@ -19,10 +19,13 @@ std::vector<Cell> host_cells(const Task& task, const Execute& execute, const Ptx
 using ExecuteOnCard = std::function<Execution(const Job&, const vgpu::VirtualCard&)>;
 
 // A plain execution for each profile and limit, unless an earlier one on a card of the same kind would have fitted.
-std::vector<Cell> virtual_cells(const Task& task, const ExecuteOnCard& execute);
+// They all have the schedule of that seed.
+std::vector<Cell> virtual_cells(const Task& task, const ExecuteOnCard& execute, int64_t seed = 0);
 
-// One guarded execution, a sanitized one if asked, then a plain one for each limit. Profiles lend only their sizes.
-std::vector<Cell> cuda_cells(const Task& task, const Execute& execute, const DeviceOpened& gpu, bool sanitize);
+// One guarded execution, one in each sanitized mode, then a plain one for each limit.
+// Profiles lend only their sizes.
+std::vector<Cell> cuda_cells(const Task& task, const Execute& execute, const DeviceOpened& gpu,
+                             const std::vector<Job::Mode>& sanitized);
 
 // The cells that the cuda device would have had, had there been a GPU.
 std::vector<Cell> cells_without_gpu(const Task& task, const std::string& reason);

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "harness/model/hazard.hpp"
 #include "harness/runner/cell_parts.hpp"
 #include "harness/runner/grade.hpp"
+#include "harness/runner/sanitizer/command.hpp"
 #include "harness/runner/virtual/card.hpp"
 
 namespace recrash {
@@ -23,12 +25,30 @@ std::vector<int64_t> limits_on_gpu(const Task& task, int64_t card) {
 // The executions that look for stray accesses. They run once, with the whole card.
 struct CheckedExecutions {
   Execution guarded;
-  std::optional<Execution> sanitized;
+  std::optional<Execution> sanitized = {};
+  std::vector<Execution> for_hazards = {};  // under racecheck and initcheck
 };
 
+CheckedExecutions run_checks(const Task& task, const Execute& execute, const std::vector<Job::Mode>& sanitized) {
+  CheckedExecutions checks{execute(job_for(task, Job::Mode::guarded))};
+  for (const Job::Mode mode : sanitized) {
+    if (mode == Job::Mode::sanitized) {
+      checks.sanitized = execute(job_for(task, mode));
+    } else if (yields_to_hazard(checks.guarded.verdict.outcome) &&
+               yields_to_hazard(checks.sanitized.value().verdict.outcome)) {
+      Verdict& verdict = checks.for_hazards.emplace_back(execute(job_for(task, mode))).verdict;
+      // The op has returned in time twice, so it is the tool that is slow.
+      if (verdict.outcome == Outcome::timeout)
+        verdict = unavailable(fmt::format("{} could not check this cell within --timeout", tool_of(mode)));
+    }
+  }
+  return checks;
+}
+
+// Hazards are weighed afterwards.
 bool shows_a_defect(const Verdict& verdict) {
   return verdict.outcome != Outcome::ok && verdict.outcome != Outcome::out_of_memory &&
-         verdict.outcome != Outcome::skipped;
+         verdict.outcome != Outcome::skipped && !is_hazard(verdict.outcome);
 }
 
 int64_t launches_in(const Execution& execution) {
@@ -61,6 +81,7 @@ Verdict deciding(const CheckedExecutions& checks, const Execution& plain) {
     ranked.insert(first ? ranked.begin() : ranked.end(), &*checks.sanitized);
   }
   ranked.push_back(&plain);
+  for (const Execution& execution : checks.for_hazards) ranked.push_back(&execution);
   for (const Execution* const execution : ranked) {
     if (execution->verdict.outcome == Outcome::hardware_fault) return execution->verdict;
   }
@@ -75,6 +96,7 @@ Verdict deciding(const CheckedExecutions& checks, const Execution& plain) {
 void take_verdict(Cell& cell, const CheckedExecutions& checks, const Execution& plain) {
   cell.verdict = deciding(checks, plain);
   cell.notes = plain.notes;
+  cell.suppressed = plain.suppressed;
   const Outcome outcome = cell.verdict.outcome;
   if (plain.verdict.outcome != outcome) {
     cell.notes.push_back("without guards the outcome was " + to_text(plain.verdict.outcome));
@@ -87,22 +109,38 @@ void take_verdict(Cell& cell, const CheckedExecutions& checks, const Execution& 
   }
 }
 
+void take_hazards(Cell& cell, const CheckedExecutions& checks) {
+  // Only a virtual card finds one in the guarded execution, and it has most likely found it in the plain one too.
+  if (is_hazard(checks.guarded.verdict.outcome) && yields_to_hazard(cell.verdict.outcome))
+    weigh_hazard(checks.guarded.verdict, cell.verdict, cell.notes);
+  for (const Execution& execution : checks.for_hazards) {
+    add_suppressed(cell.suppressed, execution.suppressed);
+    if (is_hazard(execution.verdict.outcome)) weigh_hazard(execution.verdict, cell.verdict, cell.notes);
+    if (execution.verdict.outcome != Outcome::ok && cell.verdict == execution.verdict)
+      cell.sanitizer_log = execution.log;
+  }
+}
+
 // Why a pass would claim more than was checked. A failure stands regardless.
 std::optional<Verdict> check_left_undone(const CheckedExecutions& checks) {
   if (checks.guarded.verdict.outcome == Outcome::skipped) return checks.guarded.verdict;
   if (checks.guarded.verdict.outcome == Outcome::out_of_memory) {
     return Verdict{Outcome::skipped, "this GPU has too little memory to run the cell with guard pages"};
   }
-  const Verdict sanitized = checks.sanitized ? checks.sanitized->verdict : Verdict{};
-  if (sanitized.outcome == Outcome::out_of_memory) {
-    return Verdict{Outcome::skipped, "this GPU has too little memory to run the cell under compute-sanitizer"};
+  std::vector sanitized{checks.sanitized ? checks.sanitized->verdict : Verdict{}};
+  for (const Execution& execution : checks.for_hazards) sanitized.push_back(execution.verdict);
+  for (const Verdict& verdict : sanitized) {
+    if (verdict.outcome == Outcome::skipped) return verdict;
+    if (verdict.outcome == Outcome::out_of_memory)
+      return Verdict{Outcome::skipped, "this GPU has too little memory to run the cell under compute-sanitizer"};
   }
-  return sanitized.outcome == Outcome::skipped ? std::optional(sanitized) : std::nullopt;
+  return std::nullopt;
 }
 
 }  // namespace
 
-std::vector<Cell> cuda_cells(const Task& task, const Execute& execute, const DeviceOpened& gpu, bool sanitize) {
+std::vector<Cell> cuda_cells(const Task& task, const Execute& execute, const DeviceOpened& gpu,
+                             const std::vector<Job::Mode>& sanitized) {
   const std::optional<std::string> profile = virtual_profile(gpu);
   std::optional<CheckedExecutions> checks;
   std::vector<Cell> cells;
@@ -111,7 +149,8 @@ std::vector<Cell> cuda_cells(const Task& task, const Execute& execute, const Dev
     Cell& cell =
         cells.emplace_back(new_cell(task, profile ? "virtual" : "cuda", profile.value_or(gpu.gpu_name), limit));
     cell.gpu_memory = gpu.memory;
-    cell.checks = sanitize ? "sanitizer" : "guard_pages";
+    cell.checks = sanitized.empty() ? "guard_pages" : "sanitizer";
+    if (profile) cell.unchecked = unchecked_on(inherited_card().value_or(vgpu::VirtualCard{}));
     cell.memory.context = configuration.context;
     cell.memory.resident = configuration.resident;
     if (limit > gpu.memory) {
@@ -119,12 +158,10 @@ std::vector<Cell> cuda_cells(const Task& task, const Execute& execute, const Dev
       grade(cell, task.expectation, configuration);
       continue;
     }
-    if (!checks) {
-      checks = {execute(job_for(task, Job::Mode::guarded)), std::nullopt};
-      if (sanitize) checks->sanitized = execute(job_for(task, Job::Mode::sanitized));
-    }
+    if (!checks) checks = run_checks(task, execute, sanitized);
     const Execution plain = execute(job_for(task, Job::Mode::plain, configuration.available()));
     take_verdict(cell, *checks, plain);
+    take_hazards(cell, *checks);
     take_measurements(cell, plain, configuration);
     grade(cell, task.expectation, configuration);
     const std::optional<Verdict> undone = check_left_undone(*checks);

@@ -28,6 +28,9 @@ std::optional<int> named_gpu_index(const std::string& device) {
 void DeviceOptions::check() const {
   if (!(timeout > 0)) throw BadInput("--timeout must be more than 0 seconds");
   named_gpu_index(name);
+  sanitized_modes(sanitizer_tools);
+  if (seed && name != "virtual") throw BadInput("--seed is for --device virtual, whose schedule it shuffles");
+  if (seed && *seed < 0) throw BadInput("--seed cannot be negative");
   if (name != "host" && name != "virtual") return;
   if (require_gpu) throw BadInput("--require-gpu and --device {} contradict each other", name);
   if (sanitizer) {
@@ -66,6 +69,7 @@ DeviceWorkers::DeviceWorkers(const DeviceOptions& options, const Path& reports)
     }
   }
   if (gpu_ && options.sanitizer) choose_sanitizer(reports);
+  workers_.use_suppressions(options.suppressions);
 }
 
 std::string DeviceWorkers::device() const {
@@ -132,9 +136,13 @@ void DeviceWorkers::run_ahead(const std::vector<Task>& tasks, int repeats, int j
 }
 
 std::vector<Cell> DeviceWorkers::cells_on_device(const Task& task, const Execute& execute) {
-  if (on_cuda_) return gpu_ ? cuda_cells(task, execute, *gpu_, options_.sanitizer) : cells_without_gpu(task, no_gpu_);
+  if (on_cuda_ && !gpu_) return cells_without_gpu(task, no_gpu_);
+  if (gpu_) {
+    return cuda_cells(task, execute, *gpu_,
+                      options_.sanitizer ? sanitized_modes(options_.sanitizer_tools) : std::vector<Job::Mode>());
+  }
   if (!on_virtual_) return host_cells(task, execute, ptxas_);
-  return virtual_cells(task, [&](const Job& job, const vgpu::VirtualCard& card) {
+  const ExecuteOnCard on_a_card = [&](const Job& job, const vgpu::VirtualCard& card) {
     if (job.python.empty() && !std::filesystem::exists(installation::worker("cuda"))) {
       Execution none;
       none.verdict = unavailable(kNoCudaBuild);
@@ -145,7 +153,8 @@ std::vector<Cell> DeviceWorkers::cells_on_device(const Task& task, const Execute
     if (options_.timeout < kDefaultTimeout && !task.left_out && warm_pythons_.insert(job.python).second)
       workers_.warm_up(job);
     return execute(job);
-  });
+  };
+  return virtual_cells(task, on_a_card, options_.seed.value_or(0));
 }
 
 std::vector<Cell> DeviceWorkers::cells_of(const Task& task, const Workers::Tick& tick) {

@@ -47,7 +47,8 @@ std::vector<Excerpt> excerpts_for(const Cell& cell) {
   std::vector<Excerpt> excerpts;
   const auto add = [&](const Verdict& verdict) {
     const Fault fault = verdict.fault.value_or(Fault{});
-    for (const std::string& source : {fault.source.value_or(""), place_in(fault.cause.value_or(""))}) {
+    const std::string other = fault.other.value_or(OtherPlace{}).source.value_or("");
+    for (const std::string& source : {fault.source.value_or(""), other, place_in(fault.cause.value_or(""))}) {
       if (std::ranges::count(excerpts, source, &Excerpt::source) > 0) continue;
       if (const auto excerpt = excerpt_at(source, built_in)) excerpts.push_back(*excerpt);
     }

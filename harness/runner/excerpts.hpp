@@ -4,7 +4,7 @@
 
 namespace recrash {
 
-// The lines around the fault's source, and around the one that its cause names, where those files can be read.
+// The lines around the fault's two places, and around the one that its cause names, where those files can be read.
 std::vector<Excerpt> excerpts_for(const Cell& cell);
 
 }  // namespace recrash

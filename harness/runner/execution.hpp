@@ -6,6 +6,7 @@
 #include <set>
 
 #include "harness/events/protocol.hpp"
+#include "harness/model/suppressed.hpp"
 #include "harness/runner/supervisor.hpp"
 
 namespace recrash {
@@ -25,6 +26,7 @@ struct Execution {
   std::vector<std::string> notes;
   std::map<std::uint64_t, std::string> buffer_names;  // by address
   std::optional<Path> log;                            // of compute-sanitizer
+  std::optional<Suppressed> suppressed;
 
   // On the worker's clock. The op ends when it returns, or with the worker.
   std::optional<double> op_started, op_ended;

@@ -4,8 +4,29 @@
 
 #include <algorithm>
 
+#include "harness/model/hazard.hpp"
+
 namespace recrash {
 namespace {
+
+bool may_have_missed(const Cell& cell, Outcome outcome) { return std::ranges::count(cell.unchecked, outcome) > 0; }
+
+// compute-sanitizer may find the hazard that only the virtual GPU is sure to.
+const Expectation& on_its_device(const Cell& cell, const Expectation& expectation) {
+  if (!expectation.on_virtual) return expectation;
+  const Outcome outcome = expectation.on_virtual->outcome;
+  const bool applies = (cell.device == "virtual" && !may_have_missed(cell, outcome)) ||
+                       (is_hazard(outcome) && cell.verdict.outcome == outcome);
+  return applies ? *expectation.on_virtual : expectation;
+}
+
+Verdict unseen_hazard(const Cell& cell, Outcome hazard) {
+  const char* const who = cell.device == "host" ? "the host device cannot see" : "this cell's checks can miss";
+  const Verdict& found = cell.verdict;
+  return {Outcome::skipped,
+          fmt::format("{} the {} that is expected, and --device virtual sees it; the outcome here was {}", who,
+                      to_text(hazard), found.outcome == Outcome::ok ? "ok" : describe_in_a_line(found))};
+}
 
 Outcome expected_outcome(const Expectation& expectation, const MemoryConfiguration& configuration, Outcome found) {
   if (!expectation.needs) return expectation.outcome;
@@ -17,7 +38,12 @@ Outcome expected_outcome(const Expectation& expectation, const MemoryConfigurati
 }
 
 std::optional<std::string> wrong_detail(const Cell& cell, const Expectation& expectation) {
-  const Fault fault = cell.verdict.fault.value_or(Fault{});
+  Fault fault = cell.verdict.fault.value_or(Fault{});
+  // Either of a race's accesses may be the one that a schedule meets second.
+  if (cell.verdict.outcome == Outcome::race && fault.other) {
+    if (fault.other->kernel && fault.other->kernel == expectation.kernel) fault.kernel = fault.other->kernel;
+    if (fault.other->access && fault.other->access == expectation.access) fault.access = fault.other->access;
+  }
   if (expectation.kernel) {
     const bool blamed = fault.kernel || expectation.outcome == Outcome::illegal_access;
     if (blamed && fault.kernel != expectation.kernel) {
@@ -40,9 +66,12 @@ std::optional<std::string> wrong_detail(const Cell& cell, const Expectation& exp
 
 }  // namespace
 
-void grade(Cell& cell, const Expectation& expectation, const MemoryConfiguration& configuration) {
+void grade(Cell& cell, const Expectation& stated, const MemoryConfiguration& configuration) {
+  const Expectation& expectation = on_its_device(cell, stated);
+  const bool unseen = may_have_missed(cell, expectation.outcome) && yields_to_hazard(cell.verdict.outcome);
+  cell.expected = expected_outcome(expectation, configuration, unseen ? expectation.outcome : cell.verdict.outcome);
+  if (unseen && cell.expected == expectation.outcome) cell.verdict = unseen_hazard(cell, cell.expected);
   const Outcome found = cell.verdict.outcome;
-  cell.expected = expected_outcome(expectation, configuration, found);
   if (found == Outcome::skipped) {
     cell.status = cell.verdict.error ? Status::fail : Status::skip;
     if (cell.verdict.error) cell.failure = "it could not be run or checked: " + cell.verdict.message;

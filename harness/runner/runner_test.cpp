@@ -14,6 +14,9 @@ using testing::HasSubstr;
 
 const Verdict kFault{Outcome::illegal_access, "stray", Fault{.kernel = "im2col", .access = "write"}};
 const Verdict kExhausted{Outcome::out_of_memory};
+const Verdict kRace{
+    Outcome::race, "unordered",
+    Fault{.kernel = "im2col", .access = "read", .other = OtherPlace{.kernel = "gemm", .access = "write"}}};
 
 Cell graded(const Verdict& verdict, const Expectation& expectation, int64_t limit = 80_GiB) {
   Cell cell;
@@ -42,6 +45,12 @@ TEST(Grade, WantsTheNamedKernelLaunchedAndTheMessageComplete) {
   EXPECT_EQ(graded({Outcome::rejected, "[1]"}, refusal).status, Status::fail);
 }
 
+TEST(Grade, TakesEitherPlaceOfARace) {
+  EXPECT_EQ(graded(kRace, {"original", Outcome::race, "im2col", "read"}).status, Status::pass);
+  EXPECT_EQ(graded(kRace, {"original", Outcome::race, "gemm", "write"}).status, Status::pass);
+  EXPECT_EQ(graded(kRace, {"original", Outcome::race, "gather"}).status, Status::fail);
+}
+
 // 7 GiB, 2 GiB of local memory, the context and what is resident make 10 GiB.
 TEST(Grade, ExpectsOutOfMemoryFromTheStatedNeedsAlone) {
   const Expectation wanted{.impl = "fixed", .needs = Expectation::Needs{7_GiB, 2048}};
@@ -65,12 +74,13 @@ class CudaCells : public testing::Test {
       Execution execution;
       execution.verdict = job.mode == Job::Mode::guarded ? guarded : plain;
       if (job.mode == Job::Mode::sanitized) execution.verdict = sanitized.value();
+      if (job.mode == Job::Mode::racecheck) execution.verdict = racecheck;
       if (job.mode == Job::Mode::plain && job.available < 10_GiB) execution.verdict = kExhausted;
       if (job.mode == Job::Mode::plain) execution.measurements = {{0, 0, 0, 0}, {1, 5_MiB, 20_MiB, 3_GiB}};
       execution.trace.resize(launches[job.mode], KernelLaunch{});
       return execution;
     };
-    return cuda_cells(task, execute, {"", "A GPU", 24_GiB, 1000}, sanitized.has_value());
+    return cuda_cells(task, execute, {"", "A GPU", 24_GiB, 1000}, sanitized ? modes : std::vector<Job::Mode>());
   }
 
   static Task three_profiles() {
@@ -81,6 +91,8 @@ class CudaCells : public testing::Test {
   }
 
   Task task = three_profiles();
+  std::vector<Job::Mode> modes{Job::Mode::sanitized};
+  Verdict racecheck;
   std::vector<Job> jobs;
   std::map<Job::Mode, int> launches;  // that each execution tries
 };
@@ -169,6 +181,34 @@ TEST_F(CudaCells, NeverPassWhatWasNotCheckedNorHideAFailure) {
   EXPECT_EQ(cells(absent, kFault)[0].status, Status::fail);
 }
 
+TEST_F(CudaCells, PutARaceBeforeAMismatchAndAfterWhatStopsTheOp) {
+  modes.push_back(Job::Mode::racecheck);
+  racecheck = kRace;
+  const Verdict wrong{Outcome::mismatch, "wrong"};
+  const std::vector<Cell> found = cells(wrong, wrong, wrong);
+  EXPECT_EQ(found[0].verdict, kRace);
+  EXPECT_THAT(found[0].notes, ElementsAre("also, mismatch: wrong"));
+  EXPECT_EQ(found[1].verdict, kExhausted);
+  EXPECT_EQ(cells({}, kFault, Verdict{})[0].verdict, kFault);
+}
+
+TEST_F(CudaCells, NeverPassWhatRacecheckDidNotSeeThrough) {
+  modes.push_back(Job::Mode::racecheck);
+  EXPECT_EQ(cells({}, {}, Verdict{})[0].status, Status::pass);
+  for (const Verdict& unfinished : {unavailable("no report"), Verdict{Outcome::timeout}, kExhausted}) {
+    racecheck = unfinished;
+    EXPECT_EQ(cells({}, {}, Verdict{})[0].status, Status::skip);
+  }
+}
+
+TEST_F(CudaCells, MayShowTheRaceThatIsExpectedOnlyOfTheVirtualGpu) {
+  modes.push_back(Job::Mode::racecheck);
+  task.expectation.on_virtual = std::make_shared<const Expectation>(Expectation{"original", Outcome::race});
+  EXPECT_EQ(cells({}, {}, Verdict{})[0].status, Status::pass);
+  racecheck = kRace;
+  EXPECT_EQ(cells({}, {}, Verdict{})[0].status, Status::pass);
+}
+
 Cell after_repeats(const Expectation& expectation, const std::vector<Verdict>& verdicts) {
   auto next = verdicts.begin();
   return repeated(static_cast<int>(verdicts.size()),
@@ -196,6 +236,11 @@ TEST(Repeats, FailAnythingElseThatFailsOnce) {
   EXPECT_EQ(after_repeats({"original"}, {{}, kFault}).status, Status::fail);
   EXPECT_EQ(after_repeats({"fixed", Outcome::rejected}, {{Outcome::rejected}, {}}).status, Status::fail);
   EXPECT_EQ(describe_outcome(after_repeats({"fixed"}, {{Outcome::skipped}, {}})), "ok 1 of 2");
+}
+
+TEST(Repeats, ShowARaceRatherThanAMismatchAndAStrayAccessRatherThanARace) {
+  EXPECT_EQ(after_repeats({"fixed"}, {{Outcome::mismatch}, kRace, {Outcome::mismatch}}).verdict, kRace);
+  EXPECT_EQ(after_repeats({"fixed"}, {kRace, kFault, kRace}).verdict, kFault);
 }
 
 TEST(Shards, HoldEveryTaskOnceAndAreEven) {

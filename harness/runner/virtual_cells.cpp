@@ -28,7 +28,7 @@ bool would_go_alike(const CardExecution& earlier, const vgpu::VirtualCard& card,
 
 }  // namespace
 
-std::vector<Cell> virtual_cells(const Task& task, const ExecuteOnCard& execute) {
+std::vector<Cell> virtual_cells(const Task& task, const ExecuteOnCard& execute, int64_t seed) {
   std::vector<CardExecution> done;
   std::vector<Cell> cells;
   for (const Profile& profile : task.gpus) {
@@ -36,7 +36,8 @@ std::vector<Cell> virtual_cells(const Task& task, const ExecuteOnCard& execute) 
       const MemoryConfiguration configuration{limit, profile.context, task.resident, profile.threads()};
       const int64_t available = configuration.available();
       // The worker holds all but what is available, so a limit may be less than a card can be.
-      const vgpu::VirtualCard card = virtual_card(profile, std::max(limit, profile.memory));
+      vgpu::VirtualCard card = virtual_card(profile, std::max(limit, profile.memory));
+      card.schedule_seed = seed;
       auto same = std::ranges::find_if(done, [&](const CardExecution& earlier) {
         return task.python.empty() && would_go_alike(earlier, card, available);
       });
@@ -48,6 +49,8 @@ std::vector<Cell> virtual_cells(const Task& task, const ExecuteOnCard& execute) 
       cell.checks = "every_access";
       cell.verdict = same->execution.verdict;
       cell.notes = same->execution.notes;
+      cell.suppressed = same->execution.suppressed;
+      cell.seed = seed;
       cell.memory.context = configuration.context;
       cell.memory.resident = configuration.resident;
       take_measurements(cell, same->execution, configuration);

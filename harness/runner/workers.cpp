@@ -72,7 +72,7 @@ void Workers::warm_up(const Job& job) const {
   const Command command = job.python.empty()
                               ? command_for(device_, {Job::Mode::probe}, variables_)
                               : Command{{job.python, "-c", "import torch; torch.cuda.init()"}, variables_};
-  execute_on_card(command, card_.value(), job, {kDefaultTimeout, spare_memory()}, [](double) {});
+  execute_on_card(command, card_.value(), job, {kDefaultTimeout, spare_memory()}, {}, [](double) {});
 }
 
 void Workers::use_sanitizer(const Path& program, const Path& folder) {
@@ -99,7 +99,7 @@ Execution Workers::execute_beside_others(const Job& job, int jobs, int64_t spare
 Execution Workers::execute_once(const Job& job, const std::string& name, const Tick& tick) {
   Command command = command_for(device_, job, variables_);
   ProcessLimits limits{timeout_, spare_memory()};
-  if (card_) return execute_on_card(command, *card_, job, limits, tick);
+  if (card_) return execute_on_card(command, *card_, job, limits, suppressions_, tick);
   Process::Descriptors more;
   if (warm_ && device_ == "host" && !job.python.empty()) {
     if (!warm_python_) warm_python_ = std::make_shared<WarmPython>(job.python);
@@ -107,15 +107,18 @@ Execution Workers::execute_once(const Job& job, const std::string& name, const T
     command.variables[kWarmPythonVariable] = std::to_string(kEventDescriptor + 1);
     limits.warm_python = warm_python_->id();
   }
-  if (job.mode != Job::Mode::sanitized)
+  if (!is_sanitized(job.mode))
     return read_execution(run_process(command, limits, tick, more), limits, job.python.empty());
 
   // An earlier run's report must neither speak for this one nor be lost.
   Path file = unused_file(reports_ / fmt::format("{}-{}.xml", ++reports_made_, as_file_name(name)));
-  const ProcessResult process = run_process(under_sanitizer(sanitizer_, file, command), limits, tick);
+  const ProcessResult process = run_process(under_sanitizer(sanitizer_, job.mode, file, command), limits, tick);
   Execution execution = read_execution(process, limits, job.python.empty());
   std::ifstream saved(file, std::ios::binary);
-  execution.verdict = sanitized_verdict(execution, {std::istreambuf_iterator<char>(saved), {}}, process.last_output);
+  Suppressions suppressions = suppressions_;
+  execution.verdict =
+      sanitized_verdict(execution, {std::istreambuf_iterator<char>(saved), {}}, process.last_output, &suppressions);
+  if (job.mode != Job::Mode::sanitized) execution.suppressed = suppressions.hidden();
   if (std::ofstream(file.replace_extension(".log")) << process.last_output << std::flush) execution.log = file;
   return execution;
 }

@@ -6,6 +6,7 @@
 #include "emulators/virtual/protocol.hpp"
 #include "harness/runner/execution.hpp"
 #include "harness/runner/gpus/given.hpp"
+#include "harness/runner/suppressions.hpp"
 #include "harness/runner/warm_python.hpp"
 
 namespace recrash {
@@ -41,6 +42,9 @@ class Workers {
   // Sanitized jobs then run under this program, and leave its reports in `folder`.
   void use_sanitizer(const Path& program, const Path& folder);
 
+  // For what a card, or compute-sanitizer, finds.
+  void use_suppressions(const Suppressions& suppressions) { suppressions_ = suppressions; }
+
   void set_timeout(double seconds) { timeout_ = seconds; }
 
   // While this is on, a user's function on the host runs in a fork of one Python. Every such job must name the same
@@ -62,6 +66,7 @@ class Workers {
   double timeout_;
   VariableChanges variables_;
   std::optional<vgpu::VirtualCard> card_;
+  Suppressions suppressions_;
   Path sanitizer_, reports_;
   int reports_made_ = 0;
   bool warm_ = false;

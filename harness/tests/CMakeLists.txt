@@ -35,11 +35,11 @@ recrash_plug_in(faulty-host boxes host "${PROJECT_BINARY_DIR}/tests/faulty" host
   assignment_kernels_host boxes_originals_host)
 target_sources(faulty-host PRIVATE ${faulty})
 
-set(suites aten_builder bad_input baseline ci_gpu commands compare ctest dashboard doctor faults fit gpu_choice jobs junit labels
-  layers limits new_case originals own_fixtures planted_faults released_formats repeat run sanitizer shards shrink
-  snapshots terminal workspace)
+set(suites aten_builder bad_input baseline ci_gpu commands compare ctest dashboard doctor faults fit gpu_choice hazards jobs
+  junit labels layers limits new_case originals own_fixtures planted_faults released_formats repeat run sanitizer
+  shards shrink snapshots terminal workspace)
 if(RECRASH_CUDA)
-  list(APPEND suites virtual_device)
+  list(APPEND suites virtual_device virtual_hazards)
   recrash_cuda_kernels(planted_cuda_kernel planted.cu)
   recrash_plug_in(planted-cuda sparse cuda "${PROJECT_BINARY_DIR}/tests/planted" planted_cuda_kernel)
   add_dependencies(gpu_programs planted-cuda)

@@ -2,6 +2,7 @@
 
 FAKE_GPU is a JSON object: `log` gets a line for each job; `name` makes the UUIDs; `seconds` is how long a job takes,
 or `sanitized_seconds` a sanitized one; and `outcomes` are those of successive guarded jobs, by default all ok.
+A job of another mode ends as `MODE_outcome`. On the virtual GPU it logs `findings`.
 A job whose fixture's path holds `hangs_on` writes its process's id to LOG.hanging, and hangs.
 """
 
@@ -10,6 +11,8 @@ import os
 import sys
 import time
 from pathlib import Path
+
+import fake_findings
 
 settings = json.loads(os.environ["FAKE_GPU"])
 mode = sys.argv[1]
@@ -28,6 +31,8 @@ def work():
         "uncached": os.environ.get("PYTORCH_NO_CUDA_MEMORY_CACHING"),
         "tf32": os.environ.get("NVIDIA_TF32_OVERRIDE"),
     }
+    if "findings" in settings:
+        job["seed"] = fake_findings.append(settings["findings"])
     with log.open("a") as file:
         file.write(json.dumps(job) + "\n")
     report("started", seconds=0)
@@ -36,7 +41,9 @@ def work():
         Path(f"{log}.hanging").write_text(str(os.getpid()))
         time.sleep(600)
     guarded = log.read_text().count('"guarded"')
-    return settings["outcomes"][guarded - 1] if mode == "guarded" and "outcomes" in settings else "ok"
+    if mode == "guarded" and "outcomes" in settings:
+        return settings["outcomes"][guarded - 1]
+    return settings.get(f"{mode}_outcome", "ok")
 
 
 for entry in visible:

@@ -28,11 +28,14 @@ enum Defect : int {
   kMisaligned,
   kHugeBuffer,
   kWriteBeforeStart,
+  kSharedRace,
+  kUnwrittenRead,
 };
 
-constexpr std::array kDefectNames{
-    "none",  "read-past-end",  "wrapped-index", "unwritten-output", "wrong-value", "empty-grid",  "hang",
-    "abort", "shared-overrun", "local-overrun", "use-after-free",   "misaligned",  "huge-buffer", "write-before-start"};
+constexpr std::array kDefectNames{"none",           "read-past-end",      "wrapped-index",  "unwritten-output",
+                                  "wrong-value",    "empty-grid",         "hang",           "abort",
+                                  "shared-overrun", "local-overrun",      "use-after-free", "misaligned",
+                                  "huge-buffer",    "write-before-start", "shared-race",    "unwritten-read"};
 constexpr int kThreads = 32;
 
 __global__ void planted_kernel(const float* features, const float* weight, const int* pairs, int sites, int defect,
@@ -50,6 +53,17 @@ __global__ void planted_kernel(const float* features, const float* weight, const
   }
   const volatile int index = site + here(kWrappedIndex) * 2 * two_to_the_30 - here(kWriteBeforeStart) * sites;
   if (here(kUnwrittenOutput) == 0) output[index] = scale * staged[threadIdx.x] * (here(kWrongValue) == 1 ? 1.0001F : 1);
+}
+
+// Its result is thrown away, so only a check that sees the hazard itself can fail the op.
+__global__ void hazardous_kernel(int defect, float* scratch) {
+  __shared__ float passed[2 * kThreads];
+  if (defect == kSharedRace) {
+    passed[threadIdx.x] = static_cast<float>(threadIdx.x);
+    scratch[threadIdx.x] = passed[2 * kThreads - 1 - threadIdx.x];
+  } else if (const float unwritten = scratch[threadIdx.x]; !(unwritten > 0)) {
+    scratch[threadIdx.x] = 1;
+  }
 }
 
 // No plug-in is told the fixture's name, but it is the worker's second argument.
@@ -72,6 +86,10 @@ void recrash_run(const Call& call, Tensors& results) {
   planted_kernel<<<defect == kEmptyGrid ? 0 : sites / kThreads, kThreads>>>(values, call["weight"].data_ptr<float>(),
                                                                             call["pairs"].data_ptr<int>(), sites,
                                                                             defect, 1 << 30, output.data_ptr<float>());
+  if (defect == kSharedRace || defect == kUnwrittenRead) {
+    const at::Tensor scratch = output.new_empty({int64_t{2} * kThreads});
+    hazardous_kernel<<<1, 2 * kThreads>>>(defect, scratch.data_ptr<float>());
+  }
   if (defect == kAbort) std::abort();
   results["output"] = output;
 }

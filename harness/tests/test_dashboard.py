@@ -5,6 +5,7 @@ import os
 
 import pytest
 from conftest import ROOT, find
+from fake_findings import race, unwritten_read
 
 TITAN = "#centerpoint-indice/fault/original/host/titan-v-12g/12670153523"
 MARKUP = """</script><!-- <img src=x onerror="window.ran=1"><a href="//x">b</a> &amp; %{x} @SCRIPT@ é/#"""
@@ -100,6 +101,31 @@ def test_a_request_that_did_not_fit_is_drawn_over_the_limit(report, baseline):
     layout = page.locator("#memory-chart").evaluate("chart => chart.layout")
     assert layout["shapes"][0]["y0"] < drawn["original: the request for 5.93 GiB"]["y"][1] < layout["yaxis"]["range"][1]
     assert drawn["original: pool"]["x"] == list(range(len(cell["memory"]["curve"])))
+
+
+def test_a_hazard_shows_both_places_with_their_lines_and_what_was_hidden(report, baseline):
+    findings = [each["verdict"] for each in (race(other=MARKUP + ":9"), unwritten_read())]
+    excerpts = [
+        {"source": source, "first_line": 8, "lines": list("abcde")} for source in ("/src/scan.cu:12", MARKUP + ":9")
+    ]
+    rules = [{"place": "known:1", "text": "gather", "count": 2}, {"place": "known:2", "text": MARKUP, "count": 0}]
+    cell = find(baseline, "garpn-dcn/control") | findings[0] | {"status": "fail", "excerpts": excerpts}
+    for more, tags in [({}, ["⇄ race"]), ({"findings": findings}, ["⇄ race", "? unwritten read"])]:
+        page = report(baseline | {"cells": [cell | more | {"suppressed": {"count": 2, "rules": rules}}]})
+        assert f"a write in scan at {MARKUP}:9, by thread (1,0,0) of block (0,0,0)" in page.inner_text(".card")
+        assert [text.split() for text in page.locator(".excerpt mark").all_inner_texts()] == [["12", "e"], ["9", "b"]]
+        assert page.locator(".hazard").all_inner_texts() == tags
+        assert f"hid 2 findings.\n\nknown:2: this rule matched nothing: {MARKUP}" in page.inner_text("#notices")
+    assert "a branch in pick at /src/pick.cu:8" in page.inner_text(".card")
+
+
+def test_a_pass_on_the_host_names_the_command_that_sees_races(replay, visit, tiny):
+    (cell,) = replay(tiny).cells
+    page = visit("out/report.html")
+    assert "The host cannot see races or unwritten reads" in page.inner_text("#notices")
+    page.click("#matrix .chip.pass")
+    page.wait_for_selector("dialog[open]")
+    assert cell["virtual_command"] in page.inner_text("#detail")
 
 
 def test_guard_pages_are_not_called_every_access(report, baseline):

@@ -17,6 +17,7 @@ OUTCOMES = {
     "misaligned": "illegal_access",
     "none": "ok",
 }
+HAZARDS = ("shared-race", "unwritten-read", "none")
 
 
 def write_defects(write_fixture, *defects):
@@ -96,6 +97,25 @@ def test_compute_sanitizer_locates_that_read_as_the_host_does(plant):
         "thread": [31, 0, 0],
         "cause": None,
     }
+
+
+def assert_hazards_are_located(cells):
+    race, unwritten, clean = cells
+    assert [cell["outcome"] for cell in cells] == ["race", "unwritten_read", "ok"], clean["message"]
+    sources = {race["fault"]["source"], race["fault"]["other"]["source"]}
+    assert sources == {line_of("passed[threadIdx.x] ="), line_of("= passed[")}
+    assert unwritten["fault"].items() >= {"kernel": "hazardous_kernel", "source": line_of("float unwritten")}.items()
+
+
+@pytest.mark.gpu
+def test_compute_sanitizer_finds_a_shared_race_and_an_unwritten_read(plant):
+    tools = ["--sanitizer-tools", "racecheck,initcheck"]
+    assert_hazards_are_located(plant(*HAZARDS, options=tools, device="cuda").cells)
+
+
+def test_the_host_passes_those_and_says_that_it_cannot_see_them(plant):
+    result = plant(*HAZARDS)
+    assert (result.code, result.out.count("The host cannot see races or unwritten reads")) == (0, 1)
 
 
 def test_a_wrapped_index_names_the_overflowing_line(plant):

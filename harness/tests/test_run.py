@@ -217,10 +217,10 @@ def test_it_works_from_a_folder_that_ld_preload_cannot_name(build, steps, tmp_pa
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        (["--checks", "race"], "no 'race' check"),
-        (["--checks", "bounds,unwritten"], "no 'unwritten' check"),
+        (["--checks", "bounds,unwritten_read"], "did you mean 'unwritten'"),
         (["--checks", "bound"], "did you mean 'bounds'"),
-        (["--suppress", "file"], "no --suppress"),
+        (["--suppress", "absent.supp"], "absent.supp"),
+        (["--repeat", "0"], "--repeat"),
         (["--gpu", "a100"], "unknown profile"),
         (["--gpus", "0"], "--gpus"),
         (["--memory", "100MiB"], "the context's 512 MiB"),

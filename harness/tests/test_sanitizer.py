@@ -32,6 +32,26 @@ def test_an_imprecise_error_is_an_illegal_access_that_yields_to_the_guards(sanit
     assert (both["outcome"], both["fault"]) == ("illegal_access", None)
 
 
+def test_racecheck_and_initcheck_run_only_when_they_are_named(sanitize, replay, fake_gpus, fake_sanitizer, tiny):
+    assert sanitize(racecheck=True, initcheck=True).code == 0
+    env = fake_gpus() | fake_sanitizer(racecheck=True, initcheck=True)
+    (cell,) = replay(tiny, "--sanitizer-tools", "initcheck", device="auto", env=env).cells
+    assert (cell["outcome"], cell["fault"]["source"]) == ("unwritten_read", "/src/pick.cu:5")
+    assert [job["mode"] for job in fake_gpus.jobs[3:]] == ["guarded", "sanitized", "initcheck", "plain"]
+    assert cell["command"].endswith("--sanitizer-tools initcheck")
+    sanitize("--sanitizer-tools", "race").assert_refused("did you mean 'racecheck'")
+
+
+def test_racecheck_gives_both_places_unless_a_rule_hides_them(sanitize, tmp_path):
+    tools = "--sanitizer-tools", "racecheck,initcheck"
+    (cell,) = sanitize(*tools, racecheck=True).cells
+    assert (cell["outcome"], cell["fault"]["other"]["source"]) == ("race", "/src/scan.cu:9")
+    assert "<kind>Analysis" in (tmp_path / cell["sanitizer_log"]).with_suffix(".xml").read_text()
+    (tmp_path / "known").write_text("scan.cu:9\npick\n")
+    hidden = sanitize(*tools, "--suppress", "known", racecheck=True, initcheck=True)
+    assert (hidden.code, hidden.cells[0]["suppressed"]["count"]) == (0, 2)
+
+
 def test_no_execution_uses_tf32(sanitize, fake_gpus):
     sanitize(env={"NVIDIA_TF32_OVERRIDE": "1"})
     assert {job["mode"]: job["tf32"] for job in fake_gpus.jobs} == {"guarded": "0", "sanitized": "0", "plain": "0"}

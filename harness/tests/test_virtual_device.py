@@ -5,7 +5,7 @@ import os
 import subprocess
 
 import pytest
-from test_planted_faults import SITES, line_of, write_defects
+from test_planted_faults import HAZARDS, SITES, assert_hazards_are_located, line_of, write_defects
 
 MIB = 2**20
 GIB = 2**30
@@ -72,6 +72,10 @@ def test_a_fault_has_its_line_its_thread_and_its_inputs_name(replay, write_fixtu
         "cause": None,
     }
     assert misaligned["buffer"] == "weight [1,1,1] float32"
+
+
+def test_a_built_in_ops_race_and_its_read_of_an_empty_tensor_are_found(replay, write_fixture, planted):
+    assert_hazards_are_located(replay(*write_defects(write_fixture, *HAZARDS), device="virtual", env=planted).cells)
 
 
 def test_shrink_and_new_run_there(recrash, tmp_path):

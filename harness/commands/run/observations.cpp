@@ -15,8 +15,9 @@ constexpr std::size_t kLongestCurve = 20'000;  // a training job may log for day
 
 }  // namespace
 
-Observations::Observations()
-    : start_(std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count()) {}
+Observations::Observations(const Suppressions& suppressions)
+    : start_(std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count()),
+      sieve_(suppressions) {}
 
 std::optional<std::string> Observations::add(const LogRecord& record) {
   const double seconds = std::max(record.seconds - start_, 0.0);
@@ -43,19 +44,11 @@ std::optional<std::string> Observations::add(const LogRecord& record) {
   return std::nullopt;
 }
 
-// Without line information, two places in one kernel look alike. But a process logs each place once, so its second
-// finding there is new unless another process has had a second too.
 std::optional<std::string> Observations::add_finding(int64_t process, const vgpu::LoggedFinding& logged) {
-  const Verdict& verdict = logged.verdict;
-  const Fault fault = verdict.fault.value_or(Fault{});
-  const std::string caller = logged.call_site.empty() ? "" : logged.call_site.front();
-  const std::string place = fault.source.value_or(caller);
-  std::map<int64_t, int>& times = times_logged_[{verdict.outcome, fault.kernel, fault.access, place}];
-  const int reported = times.empty() ? 0 : std::ranges::max(times | std::views::values);
-  if (++times[process] <= reported) return std::nullopt;
-  findings_.push_back({verdict, logged.call_site, logged.test});
-  return fmt::format("{}: {}{}{}", to_text(verdict.outcome), verdict.message, place.empty() ? "" : ", at " + place,
-                     logged.test.empty() ? "" : ", in " + logged.test);
+  if (!sieve_.lets_through(process, logged)) return std::nullopt;
+  if (logged.is_note) return "note: " + notes_.emplace_back(describe_harmless(with_a_source(logged)));
+  findings_.push_back({logged.verdict, logged.call_site, logged.test});
+  return describe_in_a_line(with_a_source(logged)) + (logged.test.empty() ? "" : ", in " + logged.test);
 }
 
 Verdict Observations::verdict(const CommandEnd& end) const {
@@ -85,6 +78,8 @@ MemoryUsage Observations::fullest_card() const {
 void Observations::conclude(const CommandEnd& end, Cell& cell) const {
   cell.verdict = verdict(end);
   cell.findings = findings_;
+  cell.notes = notes_;
+  cell.suppressed = sieve_.hidden();
   const Outcome outcome = cell.verdict.outcome;
   if (cell.verdict.error) {
     cell.failure = "it could not be run or checked: " + cell.verdict.message;

@@ -4,15 +4,16 @@
 #include "harness/commands/run/users_command.hpp"
 #include "harness/model/cell.hpp"
 #include "harness/runner/virtual/log.hpp"
+#include "harness/runner/virtual/sieve.hpp"
 
 namespace recrash {
 
 class Observations {
  public:
   // Times count from now.
-  Observations();
+  explicit Observations(const Suppressions& suppressions);
 
-  // Returns a line for the user, if the record is a finding or a refusal that is new.
+  // Returns a line for the user, if the record is a finding, a note or a refusal that is new.
   std::optional<std::string> add(const LogRecord& record);
 
   [[nodiscard]] const std::vector<std::string>& refusals() const { return refusals_; }
@@ -21,15 +22,14 @@ class Observations {
   void conclude(const CommandEnd& end, Cell& cell) const;
 
  private:
-  using Place = std::tuple<Outcome, std::optional<std::string>, std::optional<std::string>, std::optional<std::string>>;
-
   std::optional<std::string> add_finding(int64_t process, const vgpu::LoggedFinding& logged);
   [[nodiscard]] Verdict verdict(const CommandEnd& end) const;
   [[nodiscard]] MemoryUsage fullest_card() const;
 
   double start_;
+  FindingSieve sieve_;
   std::vector<Finding> findings_;
-  std::map<Place, std::map<int64_t, int>> times_logged_;  // by each process
+  std::vector<std::string> notes_;
   std::vector<std::string> refusals_;
   bool refused_first_ = false;
   std::optional<vgpu::LoggedNoRoom> no_room_;

@@ -23,8 +23,11 @@ Task only_task(const ShrinkOptions& options) {
   // A case by itself means the first of its scenarios that has a fault.
   std::vector<Task> tasks = make_plan(request);
   if (tasks.empty()) throw BadInput("{} has no {} to run", request.targets.front(), request.impls.front());
-  const auto faulty =
-      std::ranges::find_if(tasks, [](const Task& task) { return task.expectation.outcome != Outcome::ok; });
+  const auto faulty = std::ranges::find_if(tasks, [&](const Task& task) {
+    const Expectation& expectation = task.expectation;
+    const bool has_its_own = expectation.on_virtual && options.device.name == "virtual";
+    return (has_its_own ? *expectation.on_virtual : expectation).outcome != Outcome::ok;
+  });
   Task task = faulty != tasks.end() ? *faulty : tasks.front();
   // The new fixture has no case to say which original it is for.
   if (!task.original.empty() && task.original != find_op(task.fixture.op)->originals.front().name)
@@ -47,6 +50,7 @@ class Trials {
     first_ = failing != cells.end() ? *failing : cells.front();
     if (!device_.on_cuda()) std::erase_if(task_.gpus, [&](const Profile& gpu) { return gpu.name != first_.gpu; });
     task_.gpus.resize(1);
+    task_.expectation = {task_.expectation.impl};  // or a trial that lacks an expected hazard could count as skipped
     task_.memory = {first_.memory_limit};
     if (first_.verdict.outcome != Outcome::timeout)
       device_.set_timeout(std::min(options.device.timeout, std::max(kLeastTrialSeconds, 10 * device_.seconds())));
@@ -147,6 +151,8 @@ int shrink_fixture(const ShrinkOptions& options) {
 
   TextRows rows{{"fixture", options.out.string()}, {"fault", to_text(last.outcome) + ": " + last.message}};
   if (last.fault && last.fault->source) rows.push_back({"source", *last.fault->source});
+  if (last.fault && last.fault->other && last.fault->other->source)
+    rows.push_back({"other", *last.fault->other->source});
   describe_cut(task.fixture, smallest, rows);
   for (std::size_t axis = 0; axis < cutter.plan().axes.size(); ++axis) {
     const Places& kept = search.best().kept[axis];

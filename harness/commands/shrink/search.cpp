@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "harness/model/hazard.hpp"
+
 namespace recrash {
 namespace {
 
@@ -16,6 +18,17 @@ std::string without_numbers(std::string text) {
 
 // What one of the two could not tell is no difference.
 bool alike(const std::optional<std::string>& a, const std::optional<std::string>& b) { return !a || !b || a == b; }
+
+bool alike(const CodePlace& a, const CodePlace& b) {
+  return alike(a.kernel, b.kernel) && alike(a.source, b.source) && alike(a.access, b.access);
+}
+
+bool same_places(const Verdict& fault, const Verdict& found) {
+  const std::array<CodePlace, 2> a = places_of(fault);
+  const std::array<CodePlace, 2> b = places_of(found);
+  return (alike(a[0], b[0]) && alike(a[1], b[1])) ||
+         (fault.outcome == Outcome::race && alike(a[0], b[1]) && alike(a[1], b[0]));
+}
 
 std::optional<std::string> buffer_kind(const Fault& fault) {
   return fault.buffer ? std::optional(without_numbers(*fault.buffer)) : std::nullopt;
@@ -33,9 +46,8 @@ Trial compare_with(const Verdict& fault, const Verdict& found) {
   if (found.outcome == Outcome::ok) return Trial::passes;
   const Fault a = fault.fault.value_or(Fault{});
   const Fault b = found.fault.value_or(Fault{});
-  const bool same = fault.outcome == found.outcome && alike(a.kernel, b.kernel) && alike(a.source, b.source) &&
-                    alike(a.access, b.access) && alike(buffer_kind(a), buffer_kind(b)) &&
-                    message_kind(fault) == message_kind(found);
+  const bool same = fault.outcome == found.outcome && same_places(fault, found) &&
+                    alike(buffer_kind(a), buffer_kind(b)) && message_kind(fault) == message_kind(found);
   return same ? Trial::same_fault : Trial::other;
 }
 

@@ -79,5 +79,17 @@ TEST(Shrinking, AFaultIsTheSameOnlyInItsNumbers) {
   EXPECT_EQ(compare_with({Outcome::rejected, "row 17 is repeated"}, {Outcome::rejected, "N is 0"}), Trial::other);
 }
 
+TEST(ShrinkTrials, KeepBothPlacesOfAHazardAndThoseOfARaceInEitherOrder) {
+  const auto between = [](Outcome outcome, const char* source, const char* other) {
+    return Verdict{outcome, "", Fault{.kernel = "scan", .source = source, .other = OtherPlace{"scan", other}}};
+  };
+  const Verdict race = between(Outcome::race, "a.cu:1", "a.cu:2");
+  EXPECT_EQ(compare_with(race, between(Outcome::race, "a.cu:2", "a.cu:1")), Trial::same_fault);
+  EXPECT_EQ(compare_with(race, between(Outcome::race, "a.cu:1", "a.cu:3")), Trial::other);
+  const Verdict unwritten = between(Outcome::unwritten_read, "a.cu:1", "a.cu:2");
+  EXPECT_EQ(compare_with(race, unwritten), Trial::other);
+  EXPECT_EQ(compare_with(unwritten, between(Outcome::unwritten_read, "a.cu:2", "a.cu:1")), Trial::other);
+}
+
 }  // namespace
 }  // namespace recrash

@@ -5,6 +5,7 @@
 #include <thread>
 #include <unordered_map>
 
+#include "harness/model/hazard.hpp"
 #include "harness/model/stored_run.hpp"
 #include "harness/report/dashboard/assets.hpp"
 
@@ -55,9 +56,10 @@ Json cells_of(const Run& run) {
 
 // What two failures share if they are the same one. Lines move, and so do offsets.
 std::string way_of(const Cell& cell) {
-  const Fault fault = cell.verdict.fault.value_or(Fault{});
-  return to_text(cell.verdict.outcome) + " " + fault.kernel.value_or("") + " " + fault.access.value_or("") +
-         exception_of(cell);
+  std::string way = to_text(cell.verdict.outcome);
+  for (const CodePlace& place : places_of(cell.verdict))
+    way += " " + place.kernel.value_or("") + " " + place.access.value_or("");
+  return way + exception_of(cell);
 }
 
 // Takes runs from the newest back.

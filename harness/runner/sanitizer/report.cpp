@@ -5,12 +5,14 @@
 
 #include <algorithm>
 #include <charconv>
+#include <set>
 #include <sstream>
 
 #include "harness/base/installation.hpp"
 #include "harness/base/text.hpp"
 #include "harness/events/kernel_names.hpp"
 #include "harness/memory/ptxas.hpp"
+#include "harness/runner/sanitizer/command.hpp"
 
 namespace recrash {
 namespace {
@@ -52,6 +54,11 @@ std::optional<std::string> source_in(Node where) {
   return fmt::format("{}:{}", installation::label_of(path), *line);
 }
 
+std::optional<std::string> kernel_named(const std::string& function) {
+  const std::string instance = kernel_instance(function);
+  return instance.empty() ? std::nullopt : std::optional(instance.substr(0, instance.find('<')));
+}
+
 // `where` may be a function that the kernel called. The worker knows the kernel, unless it is one of LibTorch's.
 std::optional<std::string> kernel_of(Node record, const Execution& execution) {
   if (execution.verdict.fault && execution.verdict.fault->kernel) return execution.verdict.fault->kernel;
@@ -59,8 +66,13 @@ std::optional<std::string> kernel_of(Node record, const Execution& execution) {
   for (const Node frame : record.child("deviceStack").children("frame")) {
     if (const std::string caller = text_in(frame, "func"); !caller.empty()) function = caller;
   }
-  const std::string instance = kernel_instance(function);
-  return instance.empty() ? std::nullopt : std::optional(instance.substr(0, instance.find('<')));
+  return kernel_named(function);
+}
+
+std::optional<std::string> access_in(Node node) {
+  const std::string direction = lower_case(text_in(node, "direction"));
+  if (direction == "read") return "read";
+  return direction == "write" || mentions(direction, "atomic") ? std::optional("write") : std::nullopt;
 }
 
 struct Extent {
@@ -134,9 +146,7 @@ Verdict verdict_of_record(Node record, const Execution& execution, std::string_v
     return {is_about_an_address(finding) ? Outcome::illegal_access : Outcome::crashed, message, fault};
 
   const Node what = record.child("what");
-  const std::string direction = lower_case(text_in(what, "direction"));
-  if (direction == "read") fault.access = "read";
-  if (direction == "write" || mentions(direction, "atomic")) fault.access = "write";
+  fault.access = access_in(what);
   const std::string space = text_in(what, "space");
   const auto address = number_in(what, "address");
   if (mentions(space, "shared") || mentions(space, "local")) {
@@ -149,6 +159,58 @@ Verdict verdict_of_record(Node record, const Execution& execution, std::string_v
     return illegal_access(fault);
   }
   return {Outcome::illegal_access, message, fault};
+}
+
+// racecheck's analysis pairs one access with each that it races with. It names functions and lines, but no threads.
+// Its warnings are of races within a warp, whose threads no GPU since Volta keeps in step.
+std::vector<Verdict> races_in(Node record) {
+  const auto place_of = [](Node access) {
+    return OtherPlace{kernel_named(text_in(access, "func")), source_in(access), access_in(access)};
+  };
+  const OtherPlace own = place_of(record.child("what").child("source"));
+  const Verdict race{Outcome::race, own.kernel.value_or("a kernel") + ": two threads race in shared memory",
+                     Fault{.kernel = own.kernel,
+                           .source = own.source,
+                           .access = own.access,
+                           .buffer = "a block's shared memory",
+                           .cause = "compute-sanitizer: racecheck found no barrier between the two accesses"}};
+  std::vector<Verdict> races;
+  for (const Node other : record.child("what").children("destination"))
+    races.emplace_back(race).fault->other = place_of(other);
+  return races.empty() ? std::vector{race} : races;
+}
+
+// By the end, the tensor that was read may have been freed and its address reused. So none is named.
+Verdict unwritten_read_in(Node record, const Execution& execution) {
+  const std::string finding = finding_in(record);
+  const Fault fault{.kernel = kernel_of(record, execution),
+                    .source = source_in(record.child("where")),
+                    .access = "read",
+                    .block = place_in(record.child("who").child("blockIdx")),
+                    .thread = place_in(record.child("who").child("threadIdx")),
+                    .cause = "compute-sanitizer: " + finding};
+  return {Outcome::unwritten_read, fmt::format("{}: {}", fault.kernel.value_or("a copy"), finding), fault};
+}
+
+// Empty for a record that is neither racecheck's nor initcheck's.
+std::vector<Verdict> hazards_in(Node record, const Execution& execution) {
+  const std::string_view kind = record.child_value("kind");
+  if (kind == "Analysis") return races_in(record);
+  if (kind == "Initcheck" || kind == "InitcheckApiError") return {unwritten_read_in(record, execution)};
+  return {};
+}
+
+// Each place is counted once, however many threads met it.
+std::optional<Verdict> first_not_hidden(const std::vector<Verdict>& hazards, Suppressions* suppressions) {
+  std::optional<Verdict> first;
+  std::set<std::array<CodePlace, 2>> seen;
+  for (const Verdict& hazard : hazards) {
+    const std::array<CodePlace, 2> places = places_of(hazard);
+    if (!seen.insert(places).second || (suppressions != nullptr && suppressions->hide(hazard.outcome, places)))
+      continue;
+    if (!first) first = hazard;
+  }
+  return first;
 }
 
 // The tool's own lines, without their prefix.
@@ -170,12 +232,22 @@ std::optional<std::string> trouble_in(const Execution& execution, Node report, b
       return text;
     }
   }
+  const auto records = report.children("record");
+  if (std::distance(records.begin(), records.end()) >= kMostHazardRecords)
+    return fmt::format("it stopped reporting after {} records, none of which is a finding", kMostHazardRecords);
+  const bool has_races = std::any_of(records.begin(), records.end(), [](Node record) {
+    return std::string_view(record.child_value("kind")) == "Analysis";
+  });
   // A worker that died, or that ran out of time, cut the report short by itself.
   const Outcome outcome = execution.verdict.outcome;
   const bool cut_short = outcome == Outcome::timeout || (outcome == Outcome::crashed && execution.op_started);
   for (const std::string& line : lines_of_tool(printed)) {
     if (line.starts_with("Internal Sanitizer Error")) return line;
+    if (has_races && mentions(line, "Race reported between")) continue;  // a suppression hid it
     if (!cut_short && (line.starts_with("Error:") || line.starts_with("Fatal:"))) return line;
+    if (mentions(line, "errors were skipped")) return line;
+    if (line.starts_with("RACECHECK SUMMARY:") && !line.starts_with("RACECHECK SUMMARY: 0 ") && !has_races)
+      return line + ", but none is in its report";
     if (line.starts_with("ERROR SUMMARY:") && !line.starts_with("ERROR SUMMARY: 0 ") && report.child("record").empty())
       return line + ", but none is in its report";
   }
@@ -185,20 +257,27 @@ std::optional<std::string> trouble_in(const Execution& execution, Node report, b
 
 }  // namespace
 
-Verdict sanitized_verdict(const Execution& execution, const std::string& xml, const std::string& printed) {
+Verdict sanitized_verdict(const Execution& execution, const std::string& xml, const std::string& printed,
+                          Suppressions* suppressions) {
   if (execution.verdict.outcome == Outcome::hardware_fault || execution.verdict.outcome == Outcome::skipped)
     return execution.verdict;
   pugi::xml_document document;
   const bool parsed =
       static_cast<bool>(document.load_buffer(xml.data(), xml.size()));  // keeps what came before an error
   const Node report = document.child("ComputeSanitizerOutput");
+  std::vector<Verdict> hazards;
   for (const Node record : report.children("record")) {
+    if (const std::vector<Verdict> found = hazards_in(record, execution); !found.empty()) {
+      hazards.insert(hazards.end(), found.begin(), found.end());
+      continue;
+    }
     const std::string_view kind = record.child_value("kind");
     const std::string_view level = record.child_value("level");
     // A failed call is the worker's to judge, and a record of the kind Sanitizer is about the tool itself.
     if (!kind.empty() && kind != "Api" && kind != "Sanitizer" && level != "Warning" && level != "Info")
       return verdict_of_record(record, execution, printed);
   }
+  if (const std::optional<Verdict> hazard = first_not_hidden(hazards, suppressions)) return *hazard;
   const auto trouble = trouble_in(execution, report, parsed && !report.empty(), printed);
   return trouble ? unavailable("compute-sanitizer could not check this cell: " + *trouble) : execution.verdict;
 }

@@ -1,9 +1,13 @@
 // These reports were not recorded from a GPU. They are written to the tags and texts that the programs of
-// compute-sanitizer 12.9, 13.1 and 13.2 hold for their XML, nested as in public parsers' samples.
+// compute-sanitizer 12.9, 13.1 and 13.2 hold for their XML, nested as in public parsers' samples. What they print of a
+// race is as 13.2 prints it.
 #include "harness/runner/sanitizer/report.hpp"
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>
+
+#include "harness/base/scratch_folder.hpp"
+#include "harness/runner/sanitizer/command.hpp"
 
 namespace recrash {
 namespace {
@@ -138,6 +142,79 @@ TEST(SanitizerReport, LeavesUnknownWhatItDoesNotSay) {
   EXPECT_EQ(verdict_on(precise("__global__", "?", "0x8")).fault.value().access, std::nullopt);
   EXPECT_EQ(verdict_on(precise("__global__", "read", "0x7ff77ff77ff77ff7")).fault.value().byte_offset, std::nullopt);
   EXPECT_EQ(verdict_on("<record><kind>Precise</kind></record>").outcome, Outcome::illegal_access);
+}
+
+std::string analysis(const std::string& level) {
+  return fmt::format(R"(
+    <record>
+      <kind>Analysis</kind>
+      <level>{0}</level>
+      <what>
+        <text>Race condition</text>
+        <source><direction>Write</direction><where>{1}<line>7</line></where></source>
+        <destination><direction>Read</direction><where>{1}<line>9</line></where><count>4</count></destination>
+        <destination><direction>Atomic</direction><where>{1}<line>11</line></where><count>4</count></destination>
+      </what>
+    </record>)",
+                     level, "<func>void total&lt;float&gt;(float *)</func><path>/src/total.cu</path>");
+}
+
+constexpr const char* kRacePrinted =
+    "========= Error: Race reported between Write access at total(float *)+0x107 in /src/total.cu:7\n"
+    "=========     and Read access at total(float *)+0x109 in /src/total.cu:9 [4 hazards]\n"
+    "========= RACECHECK SUMMARY: 1 hazard displayed (1 error, 0 warnings)\n";
+
+constexpr const char* kInitcheck = R"(
+    <record>
+      <kind>Initcheck</kind>
+      <who><threadIdx><x>3</x><y>0</y><z>0</z></threadIdx><blockIdx><x>1</x><y>0</y><z>0</z></blockIdx></who>
+      <what><text>Uninitialized __global__ memory read of size 4 bytes</text><address>0x1010</address><size>4</size></what>
+      <where><func>total(float *)</func><path>/src/total.cu</path><line>5</line></where>
+    </record>)";
+
+Verdict verdict_under(const std::string& rules, const std::string& records, const std::string& printed = "") {
+  const ScratchFolder scratch;
+  write_text(scratch.path() / "rules", rules);
+  Suppressions suppressions(scratch.path() / "rules");
+  return sanitized_verdict(ended_as({}), report_of(records), printed, &suppressions);
+}
+
+TEST(SanitizerReport, GivesBothPlacesOfARaceEvenWithinAWarp) {
+  for (const char* const level : {"Error", "Warning"}) {
+    const Verdict verdict = verdict_on(analysis(level), {Outcome::mismatch}, kRacePrinted);
+    const Fault fault = verdict.fault.value();
+    EXPECT_EQ(std::tuple(verdict.outcome, fault.kernel, fault.source, fault.access),
+              std::tuple(Outcome::race, "total", "/src/total.cu:7", "write"));
+    EXPECT_EQ(fault.other, (OtherPlace{"total", "/src/total.cu:9", "read"}));
+  }
+}
+
+TEST(SanitizerReport, GivesTheThreadAndLineOfAnUnwrittenRead) {
+  const Verdict verdict = verdict_on(kInitcheck);
+  const Fault fault = verdict.fault.value();
+  EXPECT_EQ(std::tuple(verdict.outcome, fault.source, fault.thread),
+            std::tuple(Outcome::unwritten_read, "/src/total.cu:5", Fault::Place{3, 0, 0}));
+  EXPECT_EQ(verdict_on(record_of("InitcheckApiError", "Host API uninitialized memory access")).outcome,
+            Outcome::unwritten_read);
+  EXPECT_EQ(verdict_on(kInitcheck + imprecise("Warp illegal address")).outcome, Outcome::illegal_access);
+}
+
+TEST(SanitizerReport, HidesOnlyThePairsThatARuleNames) {
+  EXPECT_EQ(verdict_under("total.cu:9", analysis("Error")).fault.value().other,
+            (OtherPlace{"total", "/src/total.cu:11", "write"}));
+  EXPECT_EQ(verdict_under("total.cu:7", analysis("Error"), kRacePrinted), Verdict{});
+  std::string full;
+  for (int record = 0; record < kMostHazardRecords; ++record) full += kInitcheck;
+  EXPECT_TRUE(verdict_under("total", full).unavailable);
+}
+
+TEST(SanitizerReport, IsNeverCleanIfAHazardCannotBeUnderstood) {
+  EXPECT_EQ(verdict_on("<record><kind>Analysis</kind></record>").outcome, Outcome::race);
+  EXPECT_TRUE(verdict_on("", {}, kRacePrinted).unavailable);
+  EXPECT_TRUE(verdict_on("<record><kind>NotInventedYet</kind><level>Warning</level></record>", {},
+                         "========= RACECHECK SUMMARY: 1 hazard displayed (0 errors, 1 warning)\n")
+                  .unavailable);
+  EXPECT_EQ(verdict_on("", {}, "========= RACECHECK SUMMARY: 0 hazards displayed (0 errors, 0 warnings)\n"), Verdict{});
 }
 
 TEST(SanitizerReport, IgnoresNoKindOfFinding) {

@@ -52,6 +52,13 @@ vgpu::VirtualCard virtual_card(const Profile& profile, int64_t memory) {
           .aten_builder = {installation::programs() / "recrash", kBuildAtenCommand, installation::cache()}};
 }
 
+std::vector<Outcome> unchecked_on(const vgpu::VirtualCard& card) {
+  std::vector<Outcome> unchecked;
+  if (!card.check_race) unchecked.push_back(Outcome::race);
+  if (!card.check_unwritten) unchecked.push_back(Outcome::unwritten_read);
+  return unchecked;
+}
+
 std::optional<vgpu::VirtualCard> inherited_card() try {
   const std::string text = inherited_variables()[vgpu::kCardVariable];
   return text.empty() ? std::nullopt : std::optional(Json::parse(text).get<vgpu::VirtualCard>());

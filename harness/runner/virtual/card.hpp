@@ -15,6 +15,9 @@ constexpr const char* kBuildAtenCommand = "__build-aten";
 // One card of the profile's kind with this much memory, and every check on.
 vgpu::VirtualCard virtual_card(const Profile& profile, int64_t memory);
 
+// The hazards whose checks are off.
+std::vector<Outcome> unchecked_on(const vgpu::VirtualCard& card);
+
 // The card that this process was itself started on, by `recrash run`.
 std::optional<vgpu::VirtualCard> inherited_card();
 

@@ -7,6 +7,7 @@
 #include "harness/base/installation.hpp"
 #include "harness/base/text.hpp"
 #include "harness/runner/virtual/card.hpp"
+#include "harness/runner/virtual/sieve.hpp"
 
 namespace recrash {
 namespace {
@@ -25,18 +26,18 @@ std::string with_places_labelled(const std::string& text) {
 }
 
 Verdict verdict_of(const vgpu::LoggedFinding& finding, const Execution& execution, bool built_in) {
-  Verdict verdict = finding.verdict;
+  Verdict verdict = built_in || !finding.verdict.fault ? finding.verdict : with_a_source(finding);
   if (!verdict.fault) return verdict;
   Fault& fault = *verdict.fault;
   if (const auto named = execution.buffer_names.find(finding.buffer_address); named != execution.buffer_names.end())
     fault.buffer = named->second;
-  if (fault.kernel) fault.kernel = fault.kernel->substr(0, fault.kernel->find('<'));
-  if (built_in) {
-    if (fault.source) fault.source = labelled(*fault.source);
-    if (fault.cause) fault.cause = with_places_labelled(*fault.cause);
-  } else if (!fault.source && !finding.call_site.empty()) {
-    fault.source = finding.call_site.front();
-  }
+  const auto shorten = [&](auto& place) {
+    if (place.kernel) place.kernel = place.kernel->substr(0, place.kernel->find('<'));
+    if (place.source && built_in) place.source = labelled(*place.source);
+  };
+  shorten(fault);
+  if (fault.other) shorten(*fault.other);
+  if (fault.cause && built_in) fault.cause = with_places_labelled(*fault.cause);
   return verdict;
 }
 
@@ -54,25 +55,38 @@ void pass_on_use(const std::vector<LogRecord>& records, const std::string& outer
 
 }  // namespace
 
-void take_log(Execution& execution, const std::vector<LogRecord>& records, bool built_in) {
+void take_log(Execution& execution, const std::vector<LogRecord>& records, bool built_in,
+              const Suppressions& suppressions) {
+  FindingSieve sieve(suppressions);
+  std::vector<Verdict> hazards;
   bool decided = false;
-  for (const LogRecord& record : records) {
-    std::optional<Verdict> verdict;
-    if (const auto* const finding = std::get_if<vgpu::LoggedFinding>(&record.what))
-      verdict = verdict_of(*finding, execution, built_in);
-    if (const auto* const refusal = std::get_if<vgpu::LoggedRefusal>(&record.what))
-      verdict = not_checked("the virtual GPU cannot run this: " + refusal->message);
-    if (!verdict) continue;
-    if (std::exchange(decided, true)) {
-      execution.notes.push_back("later, " + verdict->message);
+  const auto take = [&](const Verdict& verdict) {
+    if (is_hazard(verdict.outcome)) {
+      hazards.push_back(verdict);
+    } else if (std::exchange(decided, true)) {
+      execution.notes.push_back("later, " + verdict.message);
     } else {
-      execution.verdict = *verdict;
+      execution.verdict = verdict;
+    }
+  };
+  for (const LogRecord& record : records) {
+    if (const auto* const refusal = std::get_if<vgpu::LoggedRefusal>(&record.what))
+      take(not_checked("the virtual GPU cannot run this: " + refusal->message));
+    const auto* const finding = std::get_if<vgpu::LoggedFinding>(&record.what);
+    if (finding == nullptr || !sieve.lets_through(record.process, *finding)) continue;
+    const Verdict verdict = verdict_of(*finding, execution, built_in);
+    if (finding->is_note) {
+      execution.notes.push_back(describe_harmless(verdict));
+    } else {
+      take(verdict);
     }
   }
+  for (const Verdict& hazard : hazards) weigh_hazard(hazard, execution.verdict, execution.notes);
+  execution.suppressed = sieve.hidden();
 }
 
 Execution execute_on_card(Command worker, vgpu::VirtualCard card, const Job& job, const ProcessLimits& limits,
-                          const std::function<void(double)>& tick) {
+                          const Suppressions& suppressions, const std::function<void(double)>& tick) {
   const ScratchFolder scratch;
   std::vector<LogRecord> records;
   VirtualLog log(scratch.path(), [&](const LogRecord& record) { records.push_back(record); });
@@ -80,7 +94,7 @@ Execution execute_on_card(Command worker, vgpu::VirtualCard card, const Job& job
   worker.variables.merge(on_card(card, scratch));
   Execution execution = read_execution(run_process(worker, limits, tick), limits, job.python.empty());
   log.finish();
-  take_log(execution, records, job.python.empty());
+  take_log(execution, records, job.python.empty(), suppressions);
   if (!outer_log.empty()) pass_on_use(records, outer_log);
   return execution;
 }

@@ -2,14 +2,17 @@
 #pragma once
 
 #include "harness/runner/execution.hpp"
+#include "harness/runner/suppressions.hpp"
 #include "harness/runner/virtual/log.hpp"
 
 namespace recrash {
 
 Execution execute_on_card(Command worker, vgpu::VirtualCard card, const Job& job, const ProcessLimits& limits,
-                          const std::function<void(double)>& tick);
+                          const Suppressions& suppressions, const std::function<void(double)>& tick);
 
 // The first finding or refusal becomes the verdict: what the worker met after it, or failed to, is only its effect.
-void take_log(Execution& execution, const std::vector<LogRecord>& records, bool built_in);
+// A hazard is the exception: the first one becomes the verdict only if the op then returned with no other finding.
+void take_log(Execution& execution, const std::vector<LogRecord>& records, bool built_in,
+              const Suppressions& suppressions = {});
 
 }  // namespace recrash

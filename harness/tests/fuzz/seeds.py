@@ -129,6 +129,7 @@ def main(folder: Path) -> None:
         "python_text": [SPCONV_LINE, "{'a': (1, -2.5e3, True, None), \"b\": ['\\x41\\n']}"],
         "run": list(runs()),
         "saved_file": list(saved_files()),
+        "suppression_file": ["# known\nrace sc*\nunwritten: src/scan.cu:10-12\r\naten::add # why\n"],
         "tool_output": [SANITIZER_XML, WORKER_EVENTS, "Function properties for _Z1kIiEvT_\n 8 bytes stack frame"],
         "torch_pickle": [zipfile.ZipFile(io.BytesIO(each)).read("archive/data.pkl") for each in pickles],
         "words": ["8.5 GiB", "2/8", "py:a.b:c", "0,GPU-a\n1\ngpus\nid:1,slots:8"],

@@ -137,6 +137,10 @@ void words(const std::string& input) {
   static_cast<void>(gpus.all());
 }
 
+void suppression_file(const std::string& input) {
+  Suppressions(as_file("known.supp", input)).hide(Outcome::race, {CodePlace{"scan<int>", "/src/scan.cu:12"}, {}});
+}
+
 void python_text(const std::string& input) {
   value_or_text(input);
   advice_for(input);
@@ -181,6 +185,7 @@ const std::map<std::string, FuzzTarget>& fuzz_targets() {
                                                      {"python_text", or_refusal<python_text>},
                                                      {"run", or_refusal<run>},
                                                      {"saved_file", or_refusal<saved_file>},
+                                                     {"suppression_file", or_refusal<suppression_file>},
                                                      {"tool_output", tool_output},
                                                      {"torch_pickle", or_refusal<torch_pickle>},
                                                      {"process_end", process_end},

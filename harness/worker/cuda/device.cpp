@@ -109,16 +109,19 @@ class GuardedDevice final : public CudaDevice {
 // compute-sanitizer knows the bounds of what cudaMalloc returns, and is blind inside a pool or a mapped page.
 class SanitizedDevice final : public CudaDevice {
  public:
-  SanitizedDevice() { start_checked(allocate_poisoned, release); }
+  explicit SanitizedDevice(bool poisoned) {
+    start_checked([poisoned](int64_t bytes) { return allocate(bytes, poisoned); }, release);
+  }
 
  private:
   // The parent finds the allocation nearest to a stray access from these ids.
   static int64_t id_of(const void* data) { return reinterpret_cast<std::intptr_t>(data); }
 
-  static void* allocate_poisoned(int64_t bytes) {
+  static void* allocate(int64_t bytes, bool poisoned) {
     void* data = nullptr;
     require(cudaMalloc(&data, bytes));
-    require(RECRASH_DRIVER(cuMemsetD16Async)(reinterpret_cast<CUdeviceptr>(data), kPoison, bytes / 2, nullptr));
+    if (poisoned)
+      require(RECRASH_DRIVER(cuMemsetD16Async)(reinterpret_cast<CUdeviceptr>(data), kPoison, bytes / 2, nullptr));
     require(cudaDeviceSynchronize());
     report(Allocation{clock_seconds(), id_of(data), bytes});
     return data;
@@ -194,8 +197,8 @@ std::unique_ptr<Device> open_device(const Job& job) {
   }
   cuda::require_opened(cudaSetDevice(0));  // from CUDA 12 this makes the context, which driver calls need
   if (job.mode == Job::Mode::guarded) return std::make_unique<cuda::GuardedDevice>();
-  if (job.mode == Job::Mode::sanitized) return std::make_unique<cuda::SanitizedDevice>();
-  return std::make_unique<cuda::PlainDevice>(job.available);
+  if (job.mode == Job::Mode::plain) return std::make_unique<cuda::PlainDevice>(job.available);
+  return std::make_unique<cuda::SanitizedDevice>(/*poisoned=*/job.mode != Job::Mode::initcheck);
 }
 
 }  // namespace recrash

@@ -2,11 +2,19 @@
 
 const percent = (share) => `${share >= 0 ? "+" : ""}${(100 * share).toFixed(1)}%`;
 
+function uncheckedOf(cell) {
+  if (cell.virtual_command) return element("span", {}, `The host cannot see ${uncheckedIn([cell])}. This can: `, asCode(cell.virtual_command));
+  return cell.outcome === "ok" && cell.unchecked.length > 0 && `Its checks could have missed ${uncheckedIn([cell])}.`;
+}
+
 function executionFacts(cell) {
   return [
     ...accessFacts(cell.findings.length > 0 ? null : cell.fault),
     ["Repeats", Object.entries(cell.repeats ?? {}).map(([outcome, count]) => `${count} ${outcome}`).join(", ")],
+    ["Schedule", cell.seed > 0 && `shuffled by --seed ${cell.seed}`],
     ...cell.notes.map((note) => ["Note", note]),
+    ["Hidden", cell.suppressed?.count > 0 && suppressedIn([cell])[0]],
+    ["Unchecked", uncheckedOf(cell)],
   ];
 }
 

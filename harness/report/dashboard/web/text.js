@@ -54,7 +54,13 @@ const PLAIN_OUTCOMES = {
   crashed: "Its process died, or it raised an error that is no refusal.",
   hardware_fault: "The GPU itself failed. The op is not to blame.",
   skipped: "It did not run, or could not be checked.",
+  race: "Two of its accesses, one a write, have nothing to order them, so its results can vary from run to run.",
+  unwritten_read: "Memory that nothing wrote decides one of its results, branches or addresses.",
 };
+
+/** The outcomes that have two places, and that only some checks can see. */
+const HAZARDS = {race: {sign: "⇄", plural: "races"}, unwritten_read: {sign: "?", plural: "unwritten reads"}};
+const hazardTag = (outcome) => outcome in HAZARDS && element("span", {className: `hazard ${outcome}`}, `${HAZARDS[outcome].sign} ${outcome.replaceAll("_", " ")}`);
 
 /** "illegal access", or "illegal access 3 of 10". */
 function outcomeOf(cell) {

@@ -30,11 +30,15 @@ function notices() {
   const others = onHost.some((cell) => checksOf(cell) === "every_access") ? " The others had every access checked." : "";
   const checks = guarded.length === 0 ? " with every access checked." : `. Only guard pages watched ${guarded.slice(0, 5).join(", ")}${guarded.length > 5 ? " and more" : ""}.${others}`;
   const earlier = CELLS.filter((cell) => cell.run !== NEWEST).length;
+  const turnedOff = uncheckedIn(ran.filter((cell) => cell.device === "virtual"));
   const shard = DATA.runs[NEWEST].shard;
   return [
     onHost.length > 0 && [badge("modelled"), ` Kernels ran on a CPU${checks} Memory comes from a model of each GPU.`],
     has("simulated") && [badge("simulated"), " Kernels ran on the virtual GPU, and ATen's own ops on a CPU. Memory is that of PyTorch's allocator on a virtual card."],
     has("measured") && [badge("measured"), " Kernels ran on a GPU, and memory was measured there."],
+    CELLS.some((cell) => cell.virtual_command) && "The host cannot see races or unwritten reads. A replay with --device virtual can.",
+    turnedOff && `The virtual GPU did not look for ${turnedOff}.`,
+    ...suppressedIn(CELLS),
     CELLS.some((cell) => cell.memory.lower_bound) && "A peak marked + is a lower bound, since the op did not finish.",
     CELLS.some((cell) => cell.sampled) && "Of a sampled result only some values were compared. --full compares all.",
     shard && `This is only shard ${shard.join(" of ")}.`,
