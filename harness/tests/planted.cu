@@ -58,6 +58,8 @@ __global__ void planted_kernel(const float* features, const float* weight, const
 // Its result is thrown away, so only a check that sees the hazard itself can fail the op.
 __global__ void hazardous_kernel(int defect, float* scratch) {
   __shared__ float passed[2 * kThreads];
+  passed[threadIdx.x] = -1;  // so that the race is no unwritten read as well
+  __syncthreads();
   if (defect == kSharedRace) {
     passed[threadIdx.x] = static_cast<float>(threadIdx.x);
     scratch[threadIdx.x] = passed[2 * kThreads - 1 - threadIdx.x];

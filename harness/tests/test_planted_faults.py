@@ -103,7 +103,7 @@ def assert_hazards_are_located(cells):
     race, unwritten, clean = cells
     assert [cell["outcome"] for cell in cells] == ["race", "unwritten_read", "ok"], clean["message"]
     sources = {race["fault"]["source"], race["fault"]["other"]["source"]}
-    assert sources == {line_of("passed[threadIdx.x] ="), line_of("= passed[")}
+    assert sources == {line_of("passed[threadIdx.x] = static_cast"), line_of("= passed[")}
     assert unwritten["fault"].items() >= {"kernel": "hazardous_kernel", "source": line_of("float unwritten")}.items()
 
 
