@@ -108,7 +108,14 @@ def test_a_bad_rule_stops_every_command_before_it_starts(recrash, rules, tiny):
     for words in (["replay", tiny], ["shrink", tiny, "-o", "small.h5"], ["new", "mine", tiny]):
         recrash(*words, *options).assert_refused("my rules:2:", "has no line")
     recrash("run", *options, "--", "echo", "started").assert_refused("my rules:2:")
-    recrash("run", *rules("scan"), "--junit", "my rules", "--", "echo", "started").assert_refused("my rules")
+
+
+def test_no_command_writes_over_the_rules(recrash, rules, tiny, tmp_path):
+    options = rules("scan")
+    recrash("run", *options, "--junit", "my rules", "--", "echo", "started").assert_refused("my rules")
+    recrash("replay", tiny, *options, "--junit", "my rules").assert_refused("my rules")
+    recrash("shrink", tiny, "--impl", "fixed", *options, "-o", "my rules").assert_refused("my rules")
+    assert (tmp_path / "my rules").read_text() == "scan"
 
 
 def test_run_tries_schedules_until_one_fails_and_its_command_gives_that_one(run, recrash):

@@ -123,8 +123,11 @@ int shrink_fixture(const ShrinkOptions& options) {
   options.device.check();
   if (!(options.time_limit > 0)) throw BadInput("--time-limit must be more than 0 seconds");
   const Task task = only_task(options);
-  require_writable(options.out, {task.fixture.path});
-  if (options.passing) require_writable(*options.passing, {task.fixture.path, options.out});
+  std::vector<Path> kept_files{task.fixture.path};
+  if (const std::optional<Path>& rules = options.device.suppressions.file()) kept_files.push_back(*rules);
+  require_writable(options.out, kept_files);
+  kept_files.push_back(options.out);
+  if (options.passing) require_writable(*options.passing, kept_files);
 
   Trials trials(options, task);
   Verdict fault = trials.first().verdict;
