@@ -1,6 +1,6 @@
 // These reports were not recorded from a GPU. They are written to the tags and texts that the programs of
-// compute-sanitizer 12.9, 13.1 and 13.2 hold for their XML, nested as in public parsers' samples. What they print of a
-// race is as 13.2 prints it.
+// compute-sanitizer 12.9, 13.1 and 13.2 hold for their XML, nested as in public parsers' samples. The printed text of a
+// race follows 13.2's manual and the strings in its program.
 #include "harness/runner/sanitizer/report.hpp"
 
 #include <fmt/format.h>
