@@ -12,7 +12,7 @@ namespace {
 bool may_have_missed(const Cell& cell, Outcome outcome) { return std::ranges::count(cell.unchecked, outcome) > 0; }
 
 // compute-sanitizer may find the hazard that only the virtual GPU is sure to.
-const Expectation& on_its_device(const Cell& cell, const Expectation& expectation) {
+Expectation on_its_device(const Cell& cell, const Expectation& expectation) {
   if (!expectation.on_virtual) return expectation;
   const Outcome outcome = expectation.on_virtual->outcome;
   const bool applies = (cell.device == "virtual" && !may_have_missed(cell, outcome)) ||
@@ -67,7 +67,7 @@ std::optional<std::string> wrong_detail(const Cell& cell, const Expectation& exp
 }  // namespace
 
 void grade(Cell& cell, const Expectation& stated, const MemoryConfiguration& configuration) {
-  const Expectation& expectation = on_its_device(cell, stated);
+  const Expectation expectation = on_its_device(cell, stated);
   const bool unseen = may_have_missed(cell, expectation.outcome) && yields_to_hazard(cell.verdict.outcome);
   cell.expected = expected_outcome(expectation, configuration, unseen ? expectation.outcome : cell.verdict.outcome);
   if (unseen && cell.expected == expectation.outcome) cell.verdict = unseen_hazard(cell, cell.expected);
