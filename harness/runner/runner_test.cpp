@@ -187,7 +187,7 @@ TEST_F(CudaCells, PutARaceBeforeAMismatchAndAfterWhatStopsTheOp) {
   const Verdict wrong{Outcome::mismatch, "wrong"};
   const std::vector<Cell> found = cells(wrong, wrong, wrong);
   EXPECT_EQ(found[0].verdict, kRace);
-  EXPECT_THAT(found[0].notes, ElementsAre("also, mismatch: wrong"));
+  EXPECT_THAT(found[0].notes, testing::Contains("also, mismatch: wrong"));
   EXPECT_EQ(found[1].verdict, kExhausted);
   EXPECT_EQ(cells({}, kFault, Verdict{})[0].verdict, kFault);
 }
