@@ -45,7 +45,10 @@ Expectation users_expectation(const Scenario& scenario, const std::string& impl)
   Expectation otherwise{impl};
   for (const Expectation& expectation : scenario.expectations) {
     if (expectation.impl == impl) return expectation;
-    if (expectation.impl == "fixed") otherwise.outcome = expectation.outcome;
+    if (expectation.impl != "fixed") continue;
+    otherwise.outcome = expectation.outcome;
+    if (expectation.on_virtual)
+      otherwise.on_virtual = std::make_shared<const Expectation>(Expectation{impl, expectation.on_virtual->outcome});
   }
   return otherwise;
 }

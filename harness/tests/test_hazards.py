@@ -181,6 +181,12 @@ def test_a_case_may_expect_another_outcome_on_the_virtual_gpu(on_virtual, replay
     replay(case('outcome = "skipped"')).assert_refused("case.toml:5", "skipped")
 
 
+def test_a_users_function_is_held_to_what_the_fix_does_on_the_virtual_gpu(on_virtual, case):
+    name = case('outcome = "ok", on_virtual = { outcome = "race" }')
+    result = on_virtual(name, "--impl", "py:absent:function", "--python", sys.executable, findings=[race()])
+    assert result.cells[0]["expected"] == "race"
+
+
 def test_repeats_vary_the_schedule_and_the_command_gives_the_one_that_failed(on_virtual, recrash, fake_gpus, tiny):
     findings = [race(seeds=[8])]
     result = on_virtual(tiny, "--repeat", "4", "--seed", "7", findings=findings)
