@@ -37,9 +37,9 @@ target_sources(faulty-host PRIVATE ${faulty})
 
 set(suites aten_builder bad_input baseline ci_gpu commands compare ctest dashboard doctor faults fit gpu_choice hazards jobs
   junit labels layers limits new_case originals own_fixtures planted_faults released_formats repeat run sanitizer
-  shards shrink snapshots terminal workspace)
+  shards shrink snapshots terminal virtual_hazards workspace)
 if(RECRASH_CUDA)
-  list(APPEND suites virtual_device virtual_hazards)
+  list(APPEND suites virtual_device)
   recrash_cuda_kernels(planted_cuda_kernel planted.cu)
   recrash_plug_in(planted-cuda sparse cuda "${PROJECT_BINARY_DIR}/tests/planted" planted_cuda_kernel)
   add_dependencies(gpu_programs planted-cuda)

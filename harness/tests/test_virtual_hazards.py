@@ -1,8 +1,8 @@
 """A user's op with a real race or unwritten read, on the virtual GPU: from replay to a shrunk fixture and a case."""
 
+import os
 import shlex
 import shutil
-import sys
 from pathlib import Path
 
 import h5py
@@ -10,8 +10,10 @@ import numpy as np
 import pytest
 
 RACY, UNWRITTEN, SOUND = (f"py:hazardous_ops:{name}" for name in ("racy", "unwritten", "sound"))
-PYTHON = "--python", sys.executable
+CUDA_PYTHON = os.environ.get("RECRASH_CUDA_PYTHON")
+PYTHON = "--python", CUDA_PYTHON
 PLACES = {"/src/slots.cu:3", "/src/slots.cu:5"}
+pytestmark = pytest.mark.skipif(not CUDA_PYTHON, reason="RECRASH_CUDA_PYTHON names no Python with PyTorch for CUDA")
 
 
 @pytest.fixture
