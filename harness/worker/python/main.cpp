@@ -98,7 +98,8 @@ Verdict replay(const Job& job, bool on_gpu) {
   }
   note_if_meant_as_built_in(fixture);
   if (on_gpu)
-    report(Note{"on a GPU a user's tensors do not start poisoned, so only /expected shows an unwritten result"});
+    report(
+        Note{"on a GPU a user's tensors do not start poisoned, so the values of an unwritten result may look right"});
   return judge_users_op(fixture, inputs, returned,
                         [&] { return on_gpu ? std::nullopt : call_with_other_poison(job, fixture); });
 }
