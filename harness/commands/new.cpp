@@ -71,18 +71,22 @@ void override_built_in(const std::map<std::string, Outcome>& wanted, NewCase& ab
 
 void add_commands(const NewOptions& options, const NewCase& about, bool built_in, bool names_functions,
                   TextRows& rows) {
-  const bool on_virtual = std::ranges::any_of(about.expectations, is_hazard, &Expectation::outcome);
   const Path folder = options.cases / options.name;
   const std::string where = options.cases == NewOptions().cases ? "" : " --cases " + shell_word(options.cases.string());
-  const bool needs_one = !built_in && !names_functions;
-  rows.push_back(
-      {"replay", fmt::format("{} replay {}{}{}{}{}", shell_word(installation::command()), options.name, where,
-                             names_functions ? " --impl-from-case" : "", needs_one ? " --impl py:module:function" : "",
-                             on_virtual ? " --device virtual" : "")});
-  rows.push_back(
-      {"ctest",
-       fmt::format("recrash_add_cases([[{}]]{}{}{})", folder.string(), names_functions ? " IMPL_FROM_CASE" : "",
-                   needs_one ? " IMPL py:module:function" : "", on_virtual ? " DEVICE virtual" : "")});
+  std::string replay = fmt::format("{} replay {}{}", shell_word(installation::command()), options.name, where);
+  std::string ctest = fmt::format("recrash_add_cases([[{}]]", folder.string());
+  const auto add = [&](const std::string& to_replay, const std::string& to_ctest) {
+    replay += " " + to_replay;
+    ctest += " " + to_ctest;
+  };
+  if (names_functions) add("--impl-from-case", "IMPL_FROM_CASE");
+  if (!built_in && !names_functions) add("--impl py:module:function", "IMPL py:module:function");
+  if (std::ranges::any_of(about.expectations, is_hazard, &Expectation::outcome))
+    add("--device virtual", "DEVICE virtual");
+  if (const std::optional<Path>& rules = options.device.suppressions.file())
+    add("--suppress " + shell_word(rules->string()), fmt::format("OPTIONS --suppress [[{}]]", rules->string()));
+  rows.push_back({"replay", replay});
+  rows.push_back({"ctest", ctest + ")"});
 }
 
 }  // namespace

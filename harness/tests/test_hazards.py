@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import fake_findings
 import pytest
+from conftest import ROOT
 from fake_findings import finding, race, unwritten_read
 
 
@@ -179,6 +180,16 @@ def test_a_case_may_expect_another_outcome_on_the_virtual_gpu(on_virtual, replay
     assert on_virtual(name, findings=[]).cells[0]["failure"] == "expected unwritten_read, but got ok"
     assert "ok; on the virtual GPU, unwritten_read in pick" in recrash("show", name).out
     replay(case('outcome = "skipped"')).assert_refused("case.toml:5", "skipped")
+
+
+def test_new_records_the_race_that_no_rule_hides_and_its_command_replays_that(recrash, fake_gpus, rules):
+    fixture = ROOT / "fixtures/mmcv-rotated-nms/control.h5"
+    env = fake_gpus(findings=[unwritten_read(), race()])
+    made = recrash("new", "mine", fixture, "--device", "virtual", *rules("pick"), env=env)
+    (command,) = [line for line in made.out.splitlines() if line.startswith("replay")]
+    again = recrash(*shlex.split(command)[2:], "--out", "out", env=env)
+    assert (again.code, "original: race" in again.out) == (0, True), made.out + again.out
+    assert "DEVICE virtual OPTIONS --suppress [[my rules]])" in made.out
 
 
 def test_a_users_function_is_held_to_what_the_fix_does_on_the_virtual_gpu(on_virtual, case):
