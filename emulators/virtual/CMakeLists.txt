@@ -10,7 +10,8 @@ function(add_virtual_layer name)
   set_target_properties(virtual_${name} PROPERTIES UNITY_BUILD ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 endfunction()
 
-add_virtual_layer(ptx ptx/body.cpp ptx/cubin.cpp ptx/declarations.cpp ptx/fatbin.cpp ptx/module.cpp ptx/tokens.cpp)
+add_virtual_layer(ptx ptx/body.cpp ptx/contraction.cpp ptx/cubin.cpp ptx/declarations.cpp ptx/fatbin.cpp ptx/module.cpp
+                  ptx/tokens.cpp)
 
 set(machine addressing device_memory emitter execute frame_layout linker local_arrays operands origins thread_block
     warp warp_waits)

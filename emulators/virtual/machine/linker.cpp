@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "emulators/virtual/machine/local_arrays.hpp"
+#include "emulators/virtual/ptx/contraction.hpp"
 
 namespace recrash::vgpu {
 namespace {
@@ -74,6 +75,7 @@ Routine& ProgramLinker::routine_for(const FunctionHead& head) {
   routine->head = &head;
   routine->index = program_.routines.size();
   routine->body = read_body(head);
+  contract_products(routine->body);
   lay_out(*routine);
   return *(known_[&head] = program_.routines.emplace_back(std::move(routine)).get());
 }

@@ -19,6 +19,11 @@ def test_a_managed_variable_and_printf(run, compiled):
     )
 
 
+def test_products_are_fused_where_ptxas_fuses_them(run, compiled):
+    """The signs are those of the FFMA instructions in this kernel's machine code for sm_80, from CUDA 13.0."""
+    assert run(compiled("programs/contraction.cu")).out.split() == ["1", "-1", "0", "-1", "0"]
+
+
 def test_the_card_describes_its_profile(run, compiled):
     ran = run(compiled(LIBRARIES), "properties", options=("--gpu", "l4-24g"))
     assert ran.out.splitlines()[:2] == ["right", f"recrash virtual l4-24g sm_89 58 x 1536 {99 * 1024}"]

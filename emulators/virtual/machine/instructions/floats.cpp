@@ -92,8 +92,11 @@ Slot of_three(Emitter& e, const FloatForm& form, Slot a, Slot b, Slot c) {
   Emitter::require(e.verb() == "fma" || e.verb() == "mad");
   if (is_16_bit(form.type))
     return e.compute_costly([](float x, float y, float z) { return fma_to_odd(x, y, z); }, a, b, c);
-  return with_real(
-      a, [&]<class T>(T) { return e.compute([](T x, T y, T z) { return canonical(std::fma(x, y, z)); }, a, b, c); });
+  return with_real(a, [&]<class T>(T) {
+    if (e.take("less_c")) return e.compute([](T x, T y, T z) { return canonical(std::fma(x, y, -z)); }, a, b, c);
+    if (e.take("from_c")) return e.compute([](T x, T y, T z) { return canonical(std::fma(-x, y, z)); }, a, b, c);
+    return e.compute([](T x, T y, T z) { return canonical(std::fma(x, y, z)); }, a, b, c);
+  });
 }
 
 void copy_sign(Emitter& e) {
