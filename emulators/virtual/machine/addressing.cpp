@@ -109,7 +109,83 @@ bool are_side_by_side(const Address* addresses, Address bytes) {
   return is_zero(reinterpret_cast<Addresses::Type>(different));
 }
 
+struct alignas(32) LaneAddresses : std::array<uint64_t, kWarpLanes> {};
+
+[[gnu::always_inline]] inline void find_addresses(const Step& access, const AccessSite& site, const Warp& warp,
+                                                  LaneAddresses& addresses) {
+  const uint64_t offset = access.immediate;
+  const uint64_t window = site.window;
+  const uint64_t kept = window == 0 ? UINT64_MAX : UINT32_MAX;
+  const auto from = [&](const auto* __restrict bases) {
+    for (unsigned lane = 0; lane < kWarpLanes; ++lane) addresses[lane] = ((bases[lane] + offset) & kept) + window;
+  };
+  site.wide_address ? from(warp.values<uint64_t>(access.slots[0])) : from(warp.values<uint32_t>(access.slots[0]));
+}
+
+AddressRange span_of(const LaneAddresses& addresses, Lanes lanes, uint32_t bytes) {
+  using Signed = LaneVector<int64_t>::Type;  // the CPU compares no other
+  const Signed any = Signed{} + static_cast<int64_t>(addresses[std::countr_zero(lanes)]);
+  Signed low = any;
+  Signed high = any;
+#pragma GCC unroll 8
+  for (unsigned first = 0; first < kWarpLanes; first += Addresses::kLanes) {
+    auto some = reinterpret_cast<Signed>(Addresses::at(addresses.data(), first));
+    if (lanes != kAllLanes) some = Addresses::mask(lanes, first) != 0 ? some : any;
+    low = some < low ? some : low;
+    high = some > high ? some : high;
+  }
+  const uint64_t start = std::min({low[0], low[1], low[2], low[3]});
+  return {start, std::max({high[0], high[1], high[2], high[3]}) - start + bytes};
+}
+
+Backing backing_at(uint64_t address, const DeviceMemory& memory) {
+  return kSharedWindow.holds(address)        ? Backing::shared
+         : memory.is_device_address(address) ? Backing::device
+         : kLocalWindow.holds(address)       ? Backing::local
+         : kParameterWindow.holds(address)   ? Backing::parameter
+                                             : Backing::host;
+}
+
+// Through a generic pointer, a warp's lanes may use several kinds of memory at once.
+void show_addresses(const Step& step, Warp& warp, Lanes lanes, const LaneAddresses& addresses, uint32_t bytes,
+                    const void* stored) {
+  const DeviceMemory& memory = warp.core().run.memory;
+  const bool is_run = lanes == kAllLanes && are_side_by_side<uint64_t>(addresses.data(), bytes);
+  const AddressRange span =
+      is_run ? AddressRange{addresses[0], uint64_t{bytes} * kWarpLanes} : span_of(addresses, lanes, bytes);
+  const Backing backing = backing_at(span.start, memory);
+  if (span.bytes >= kWindowBytes) {
+    Lanes others = 0;
+    for_each_lane(
+        lanes, [&](unsigned lane) { others |= backing_at(addresses[lane], memory) != backing ? kLaneBits[lane] : 0; });
+    if (others != 0) {
+      show_addresses(step, warp, lanes & ~others, addresses, bytes, stored);
+      return show_addresses(step, warp, others, addresses, bytes, stored);
+    }
+  }
+  const WarpAccess access{
+      warp, step, lanes, bytes, backing, addresses.data(), span, is_run, static_cast<const std::byte*>(stored)};
+  for (const auto& observer : warp.observers()) observer->access(access);
+}
+
 }  // namespace
+
+void show_access(const Step& access, Warp& warp, Lanes lanes, const void* stored) {
+  if (warp.observers().empty()) return;
+  const AccessSite& site = warp.core().sites[access.detail];
+  LaneAddresses addresses;
+  find_addresses(access, site, warp, addresses);
+  show_addresses(access, warp, lanes, addresses, site.bytes, stored);
+}
+
+void show_access(const Step& access, Warp& warp, Lanes lanes, const std::array<uint64_t, kWarpLanes>& offsets,
+                 uint32_t bytes) {
+  if (warp.observers().empty()) return;
+  LaneAddresses addresses;
+  find_addresses(access, warp.core().sites[access.detail], warp, addresses);
+  for (unsigned lane = 0; lane < kWarpLanes; ++lane) addresses[lane] += offsets[lane];
+  show_addresses(access, warp, lanes, addresses, bytes, nullptr);
+}
 
 std::byte* resolve_run(const Step& access, const Warp& warp) {
   const AccessSite& site = warp.core().sites[access.detail];

@@ -19,6 +19,12 @@ std::byte* resolve_lane(const Step& access, Warp& warp, unsigned lane, uint64_t 
 // For a generic address that a function such as printf reads.
 const std::byte* resolve_generic(const Step& step, Warp& warp, unsigned lane, uint64_t address, uint64_t bytes);
 
+// Shows the block's observers an access that has been resolved, and is yet to be made.
+void show_access(const Step& access, Warp& warp, Lanes lanes, const void* stored = nullptr);
+// The same, where each lane uses `bytes` at its own offset from its address.
+void show_access(const Step& access, Warp& warp, Lanes lanes, const std::array<uint64_t, kWarpLanes>& offsets,
+                 uint32_t bytes);
+
 // Whether a write there must be dropped, because the block is only being retraced.
 bool is_read_only(const Warp& warp, const std::byte* pointer);
 

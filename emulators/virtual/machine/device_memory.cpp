@@ -85,6 +85,7 @@ void DeviceMemory::map(const DeviceBuffer& buffer) {
   if (buffer.kind != DeviceBuffer::Kind::allocation && buffer.kind != DeviceBuffer::Kind::pages) return;
   madvise(view(buffer.start), aligned_up(buffer.bytes, kPage), buffer.bytes < kPage ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
   fill(buffer.mapped(), kPoisonWord);
+  listener({buffer.start, aligned_up(buffer.bytes, 4096)}, true);
 }
 
 uint64_t DeviceMemory::allocate(uint64_t bytes, DeviceBuffer::Kind kind, int gpu, const std::string& name) {
@@ -97,7 +98,10 @@ std::optional<DeviceBuffer> DeviceMemory::unmap(uint64_t start) {
   const auto found = mappings_.extract(start);
   if (!found) return std::nullopt;
   const DeviceBuffer& buffer = found.mapped();
-  if (buffer.kind != DeviceBuffer::Kind::host) make_zero_pages(view(start), aligned_up(buffer.bytes, kPage));
+  if (buffer.kind != DeviceBuffer::Kind::host) {
+    make_zero_pages(view(start), aligned_up(buffer.bytes, kPage));
+    listener({start, aligned_up(buffer.bytes, kPage)}, false);
+  }
   if (!buffer.is_pool) remember(buffer);
   return buffer;
 }
@@ -107,6 +111,8 @@ uint64_t DeviceMemory::add_tensor(AddressRange range) {
   if (first == nullptr) return 0;
   uint64_t pooled = 0;
   tensors_[range.start] = {range, DeviceBuffer::Kind::tensor, first->gpu};
+  tensors_[range.start].serial = tensors_made_++;
+  listener(range, true);
   for (auto pool = mappings_.find(first->start); pool != mappings_.end() && pool->first < range.end(); ++pool)
     pooled += std::exchange(pool->second.is_pool, true) ? 0 : pool->second.mapped().bytes;
   return pooled;

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <deque>
+#include <functional>
 
 #include "emulators/virtual/ptx/syntax.hpp"
 
@@ -36,6 +37,7 @@ struct DeviceBuffer : AddressRange {
   std::string name = {};
   bool is_pool = false;  // only the tensors in it may be used
   bool freed = false;
+  uint64_t serial = 0;  // of a tensor: how many were made before it
 
   // With the padding that a card gives it.
   [[nodiscard]] AddressRange mapped() const;
@@ -79,12 +81,17 @@ class DeviceMemory {
   [[nodiscard]] bool can_reach(int gpu, const DeviceBuffer& buffer) const;
   void set_peer_access(int gpu, int peer, bool enabled);
 
+  [[nodiscard]] uint64_t tensors_made() const { return tensors_made_; }
+
+  // Hears of memory that is new to the program, and of memory that is unmapped.
+  std::function<void(AddressRange range, bool is_new)> listener = [](AddressRange, bool) {};
+
  private:
   void open();
   void remember(DeviceBuffer buffer);
 
   AddressRange space_;
-  uint64_t view_offset_ = 0, cursor_ = 0;
+  uint64_t view_offset_ = 0, cursor_ = 0, tensors_made_ = 0;
   int poison_tile_ = -1;
   std::map<uint64_t, uint64_t> reserved_;  // from start to end
   std::map<uint64_t, DeviceBuffer> mappings_, tensors_;

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <thread>
 
+#include "emulators/virtual/machine/schedule.hpp"
 #include "emulators/virtual/machine/thread_block.hpp"
 
 namespace recrash::vgpu {
@@ -34,7 +35,7 @@ class GridExecution {
     CoreState core(run_);
     core.shares_memory = shares_memory;
     std::vector<std::unique_ptr<ThreadBlock>> resident;
-    for (bool all_spin = true; !resident.empty() || next_ < end_;) {
+    for (bool all_spin = true; !resident.empty() || has_blocks_left();) {
       // Blocks that wait for others, as at a grid's barrier, need those to be running.
       if (all_spin && resident.size() < most_resident() && !admit(core, resident)) std::this_thread::yield();
       all_spin = true;
@@ -44,7 +45,7 @@ class GridExecution {
     record({Trap::Kind::unrunnable, {}, error.what()});
   }
 
-  [[nodiscard]] bool has_blocks_left() const { return next_ < end_; }
+  [[nodiscard]] bool has_blocks_left() const { return may_have_a_block(next_); }
   [[nodiscard]] std::optional<Trap> trap() const { return trap_; }
 
  private:
@@ -52,10 +53,18 @@ class GridExecution {
 
   [[nodiscard]] std::size_t most_resident() const { return static_cast<std::size_t>(run_.sms) * 32; }
 
+  [[nodiscard]] bool may_have_a_block(int64_t turn) const {
+    return (run_.schedule_seed == 0 ? turn : turn / kBlocksInAWave * kBlocksInAWave) < end_;
+  }
+
   bool start_next(ThreadBlock& block) {
-    const int64_t rank = next_++;
-    if (rank < end_) block.start(rank);
-    return rank < end_;
+    for (int64_t turn = next_++; may_have_a_block(turn); turn = next_++) {
+      if (const int64_t rank = block_at_turn(run_.schedule_seed, turn); rank < end_) {
+        block.start(rank);
+        return true;
+      }
+    }
+    return false;
   }
 
   bool admit(CoreState& core, std::vector<std::unique_ptr<ThreadBlock>>& resident) {

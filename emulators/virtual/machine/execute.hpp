@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "emulators/virtual/machine/program.hpp"
+#include "emulators/virtual/machine/block_observer.hpp"
 
 namespace recrash::vgpu {
 
@@ -65,6 +65,8 @@ class KernelObserver {
   // These lanes go on with a warp operation although its mask is wrong: it names `absent` lanes, which wait elsewhere;
   // or if there are none, it leaves these out.
   virtual void wrong_mask(const Waiters& /*came*/, const std::optional<Waiters>& /*absent*/) {}
+  // A check that needs more makes one of these for each block that is running. None sees a block being retraced.
+  virtual std::unique_ptr<BlockObserver> observe_blocks() { return nullptr; }
 };
 
 struct KernelRun {
@@ -75,6 +77,7 @@ struct KernelRun {
   DeviceMemory& memory;
   int gpu, sms;
   uint64_t grid_workspace = 0;  // of a cooperative launch
+  uint64_t schedule_seed = 0;
   std::vector<KernelObserver*> observers = {};
 };
 

@@ -122,7 +122,7 @@ void Emitter::copy(Slot to, Slot value) {
 Step Emitter::access(const Operand& address, StateSpace space, uint32_t bytes, bool write) {
   require(address.kind == Operand::Kind::address && address.items.size() == 1);
   const Operand& base = address.items[0];
-  AccessSite site{space, bytes, write};
+  AccessSite site{.space = space, .bytes = bytes, .write = write, .routine = &routine_, .instruction = instruction_};
   const Variable* const variable = linker_.variable_named(routine_, base);
   const bool is_kernels =
       variable != nullptr ? ProgramLinker::is_kernel_parameter(routine_, base) : routine_.head->is_kernel;

@@ -76,6 +76,8 @@ struct AddressOrigin {
   }
 };
 
+struct Routine;
+
 // An operand that reads or writes memory.
 struct AccessSite {
   StateSpace space = StateSpace::generic;
@@ -85,6 +87,8 @@ struct AccessSite {
   uint64_t window = 0;  // where that of its space starts
   // All that it can come from; or none, where that is not known, as for a pointer that was itself loaded.
   std::vector<AddressOrigin> origins = {};
+  const Routine* routine = nullptr;
+  const Instruction* instruction = nullptr;
 };
 
 // A kernel or a device function.

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "emulators/virtual/machine/schedule.hpp"
 #include "harness/base/poison.hpp"
 
 namespace recrash::vgpu {
@@ -9,16 +10,31 @@ namespace recrash::vgpu {
 ThreadBlock::ThreadBlock(CoreState& core)
     : core_(core),
       shared_(aligned_bytes(core.run.program.shared_end)),
-      warps_((core.run.block.count() + kWarpLanes - 1) / kWarpLanes) {}
+      warps_((core.run.block.count() + kWarpLanes - 1) / kWarpLanes) {
+  for (KernelObserver* const check : core.run.observers) {
+    if (auto observer = core.watch == nullptr ? check->observe_blocks() : nullptr)
+      observers_.push_back(std::move(observer));
+  }
+}
 
 void ThreadBlock::start(int64_t rank) {
   rank_ = rank;
   barriers_ = {};
-  stalled_ = 0;
+  barriers_opened_ = stalled_ = 0;
   unfinished_ = runnable_ = kAllLanes >> (kWarpLanes - warps_.size());
   fill_with_poison(shared_.get() + kDynamicSharedStart, core_.run.dynamic_shared_bytes);
   fill_with_poison(shared_.get() + kStaticSharedStart, core_.run.program.shared_end - kStaticSharedStart);
-  for (unsigned index = 0; index < warps_.size(); ++index) warps_[index].start(core_, index, rank, shared_.get());
+  for (unsigned index = 0; index < warps_.size(); ++index)
+    warps_[index].start(core_, index, rank, shared_.get(), observers_);
+  for (const auto& observer : observers_) observer->start(rank);
+}
+
+// A seed draws another warp to lead after each barrier.
+unsigned ThreadBlock::first_of(uint32_t warps) const {
+  if (core_.run.schedule_seed == 0) return std::countr_zero(warps);
+  const auto leader =
+      static_cast<int>(drawn_from(core_.run.schedule_seed, rank_, barriers_opened_ + 1) % warps_.size());
+  return (std::countr_zero(std::rotr(warps, leader)) + leader) % kWarpLanes;
 }
 
 // A warp whose time is up goes on with the next call, so without a spin, warps run in order from barrier to barrier.
@@ -33,7 +49,7 @@ Warp::Pause ThreadBlock::run() {
     if (turn == kMostTurns)
       return spinning != 0 || (polled && !wrote) ? Warp::Pause::spinning : Warp::Pause::time_slice;
     if ((runnable_ & ~spinning & ~stalled_) == 0) stalled_ = 0;
-    const unsigned index = std::countr_zero(runnable_ & ~spinning & ~stalled_);
+    const unsigned index = first_of(runnable_ & ~spinning & ~stalled_);
     const uint32_t bit = uint32_t{1} << index;
     const Warp::Pause pause = warps_[index].run();
     polled |= warps_[index].polled;
@@ -58,6 +74,7 @@ void ThreadBlock::arrive(unsigned index) {
   barrier.arrived |= uint32_t{1} << index;
   barrier.expected = (arrival->threads + kWarpLanes - 1) / kWarpLanes;
   if (arrival->goes_on) {
+    for (const auto& observer : observers_) observer->arrived(index, arrival->barrier);
     warps_[index].leave_barrier();
     runnable_ |= uint32_t{1} << index;
   } else {
@@ -84,6 +101,9 @@ void ThreadBlock::open_if_complete(NamedBarrier& barrier) {
   if (barrier.expected == 0) {
     for (KernelObserver* const observer : core_.run.observers) observer->barrier(waiters_);
   }
+  for (const auto& observer : observers_)
+    observer->barrier_opened(&barrier - barriers_.data(), barrier.waiting, (unfinished_ & ~barrier.waiting) == 0);
+  ++barriers_opened_;
   for_each_lane(barrier.waiting, [&](unsigned index) {
     warps_[index].barrier_votes = votes;
     warps_[index].barrier_voters = voters;

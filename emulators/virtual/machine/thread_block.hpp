@@ -21,6 +21,7 @@ class ThreadBlock {
     uint32_t arrived = 0, waiting = 0;  // a bit for each warp
   };
 
+  [[nodiscard]] unsigned first_of(uint32_t warps) const;
   void arrive(unsigned index);
   void open_if_complete(NamedBarrier& barrier);
   [[noreturn]] void report_deadlock();
@@ -31,6 +32,8 @@ class ThreadBlock {
   std::array<NamedBarrier, 16> barriers_;
   uint32_t unfinished_ = 0, runnable_ = 0, stalled_ = 0;  // a bit for each warp
   int64_t rank_ = 0;
+  uint64_t barriers_opened_ = 0;
+  BlockObservers observers_;
   std::vector<Waiters> waiters_;
 };
 

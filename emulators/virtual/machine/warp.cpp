@@ -51,13 +51,16 @@ CallFrame* CoreState::take_frame(const Routine& routine) {
 
 ThreadPlace Waiters::first_thread() const { return warp->place(*step, std::countr_zero(lanes)); }
 
-void Warp::start(CoreState& core, unsigned index, int64_t block_rank, std::byte* shared) {
+void Warp::start(CoreState& core, unsigned index, int64_t block_rank, std::byte* shared,
+                 const BlockObservers& observers) {
   core_ = &core;
+  observers_ = observers;
   block_rank_ = block_rank;
   first_thread_ = index * kWarpLanes;
   const uint64_t threads = core.run.block.count() - first_thread_;
   alive_ = threads >= kWarpLanes ? kAllLanes : (Lanes{1} << threads) - 1;
   has_begun_ = false;
+  is_watched_ = core.watch != nullptr && core.watched_thread / kWarpLanes == index;
   pending_copies.clear();
   views_ = {core.run.memory.view_offset(), 0, reinterpret_cast<uint64_t>(shared) - kSharedWindow.start, 0,
             reinterpret_cast<uint64_t>(core.run.parameters.data()) - kParameterWindow.start};
@@ -72,6 +75,7 @@ CallFrame* Warp::open_frame(const Routine& routine, uint32_t stack_offset, Lanes
   frame->depth = 0;
   if (const uint32_t bytes = std::min(routine.stack_bytes, kMostPoisoned); bytes > 0)
     for_each_lane(lanes, [&](unsigned lane) { fill_with_poison(stack_of(lane) + stack_offset, bytes); });
+  for (const auto& observer : observers_) observer->frame_opened(*this, {stack_offset, routine.stack_bytes}, lanes);
   return frame;
 }
 
@@ -108,15 +112,24 @@ void Warp::enter(CallFrame* frame) {
   registers_ = frame->registers.get();
 }
 
+void Warp::watch() {
+  if (!std::exchange(is_watched_, true)) stop_ = nullptr;
+}
+
+void Warp::show_instruction(const Step& first, Lanes lanes) {
+  if (core_->watch != nullptr && (lanes >> core_->watched_thread % kWarpLanes & 1) != 0) (*core_->watch)(*this, first);
+  for (const auto& observer : observers_) observer->instruction(*this, first);
+}
+
 template <bool kWatched>
-const Step* Warp::run_until(const Step* step, const Step* stop) {
+const Step* Warp::run_from(const Step* step) {
   const std::byte* const registers = registers_;
   const Lanes active = active_;
-  while (step < stop) {
+  while (step < stop_) {
     const Lanes lanes = active & (*reinterpret_cast<const Lanes*>(registers + step->guard) ^ step->guard_flip);
     if constexpr (kWatched) {
-      const bool is_first = step == frame_->routine->steps.data() || step[-1].instruction != step->instruction;
-      if (is_first && (lanes >> core_->watched_thread % kWarpLanes & 1) != 0) (*core_->watch)(*this, *step);
+      if (step == frame_->routine->steps.data() || step[-1].instruction != step->instruction)
+        show_instruction(*step, lanes);
     }
     step = lanes != 0 ? step->run(*step, *this, lanes) : step + 1;
   }
@@ -137,12 +150,11 @@ bool Warp::run_earliest() {
   enter(earliest->frame);
   active_ = earliest->lanes;
   drop(earliest - groups_.data());
-  const Step* stop = parked();
+  stop_ = parked();
   for (const LaneGroup& group : groups_) {
-    if (group.wait == Wait::none && group.frame == frame_) stop = std::min(stop, group.step);
+    if (group.wait == Wait::none && group.frame == frame_) stop_ = std::min(stop_, group.step);
   }
-  const bool watched = core_->watch != nullptr && core_->watched_thread - first_thread_ < kWarpLanes;
-  const Step* const next = watched ? run_until<true>(first, stop) : run_until<false>(first, stop);
+  const Step* const next = is_watched_ ? run_from<true>(first) : run_from<false>(first);
   if (next != parked()) park(next, active_);
   return true;
 }

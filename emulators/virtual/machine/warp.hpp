@@ -30,9 +30,6 @@ struct CallFrame {
   uint32_t stack_offset = 0, depth = 0;
 };
 
-// Where the bytes behind a generic address are kept.
-enum class Backing : uint8_t { device, host, shared, local, parameter };
-
 // A range that one site's accesses have been allowed into.
 struct SiteWindow {
   uint64_t start = 0, starts = 0;  // how many addresses from `start` on an access may begin at
@@ -66,12 +63,7 @@ struct BarrierArrival {
   bool goes_on = false;  // as after bar.arrive
 };
 
-// What a cp.async has read, and has yet to write.
-struct PendingCopy {
-  std::byte* target;
-  unsigned lane, group, bytes;
-  std::array<std::byte, 16> data = {};
-};
+using BlockObservers = std::vector<std::unique_ptr<BlockObserver>>;
 
 class Warp {
  public:
@@ -82,7 +74,7 @@ class Warp {
   // Why `run` returned.
   enum class Pause : uint8_t { finished, at_barrier, time_slice, spinning, stalled };
 
-  void start(CoreState& core, unsigned index, int64_t block_rank, std::byte* shared);
+  void start(CoreState& core, unsigned index, int64_t block_rank, std::byte* shared, const BlockObservers& observers);
   Pause run();
 
   // For handlers.
@@ -95,12 +87,17 @@ class Warp {
   [[nodiscard]] CallFrame& frame() const { return *frame_; }
   [[nodiscard]] Lanes active() const { return active_; }
   [[nodiscard]] Lanes alive() const { return alive_; }
+  [[nodiscard]] unsigned index() const { return first_thread_ / kWarpLanes; }
   [[nodiscard]] unsigned first_thread() const { return first_thread_; }
   [[nodiscard]] int64_t block_rank() const { return block_rank_; }
   [[nodiscard]] uint64_t view_of(Backing backing) const { return views_[static_cast<std::size_t>(backing)]; }
   [[nodiscard]] std::byte* stack_of(unsigned lane) const {
     return stack_.get() + std::size_t{lane} * core_->run.program.stack_bytes;
   }
+
+  [[nodiscard]] std::span<const std::unique_ptr<BlockObserver>> observers() const { return observers_; }
+  // From now until the warp ends, they are shown each instruction.
+  void watch();
 
   // Parks `lanes` at `target`.
   void park(const Step* target, Lanes lanes) { park(frame_, target, lanes); }
@@ -156,13 +153,17 @@ class Warp {
   void leave_frame(CallFrame* frame, Lanes lanes);
   bool run_earliest();
   template <bool kWatched>
-  const Step* run_until(const Step* step, const Step* stop);
+  const Step* run_from(const Step* step);
+  void show_instruction(const Step& first, Lanes lanes);
+  const Step* finish_meeting(const Step& step, Lanes lanes);
   void release(Wait wait, Lanes lanes);
   void release_met_lanes();
   bool release_stranded_lanes();
 
   std::byte* registers_ = nullptr;
   Lanes active_ = 0, alive_ = 0;
+  const Step* stop_ = nullptr;  // where the active lanes give way
+  std::span<const std::unique_ptr<BlockObserver>> observers_;
   CallFrame* frame_ = nullptr;
   CoreState* core_ = nullptr;
   std::array<uint64_t, 5> views_{};  // what to add to an address, by its backing
@@ -171,7 +172,7 @@ class Warp {
   AlignedBytes stack_;
   int64_t block_rank_ = 0;
   unsigned first_thread_ = 0, loops_left_ = 0, slices_ = 0;
-  bool has_begun_ = false, must_pause_ = false, is_spinning_ = false, is_stalled_ = false;
+  bool has_begun_ = false, must_pause_ = false, is_spinning_ = false, is_stalled_ = false, is_watched_ = false;
 };
 
 }  // namespace recrash::vgpu

@@ -19,9 +19,14 @@ const Step* Warp::meet(const Step& step, Lanes lanes, const Lanes* masks) {
   if (left_out != 0) {
     for (KernelObserver* const observer : core_->run.observers) observer->wrong_mask({this, &step, left_out}, {});
   }
-  if ((named & alive_ & ~lanes) == 0) return step.finish(step, *this, lanes);
+  if ((named & alive_ & ~lanes) == 0) return finish_meeting(step, lanes);
   park(frame_, &step, lanes, Wait::lanes);
   return park_the_rest(step, lanes);
+}
+
+const Step* Warp::finish_meeting(const Step& step, Lanes lanes) {
+  for (const auto& observer : observers_) observer->lanes_met(*this, step, lanes);
+  return step.finish(step, *this, lanes);
 }
 
 // Those of `lanes` that wait in that way go on. All finish their operation before any can offer a new value.
@@ -37,7 +42,10 @@ void Warp::release(Wait wait, Lanes lanes) {
     enter(group.frame);
     group.lanes &= ~lanes;
     if (group.lanes == 0) drop(index);
-    park(wait == Wait::turn ? step : step->finish(*step, *this, going), going);
+    park(wait == Wait::turn    ? step
+         : wait == Wait::lanes ? finish_meeting(*step, going)
+                               : step->finish(*step, *this, going),
+         going);
   }
 }
 

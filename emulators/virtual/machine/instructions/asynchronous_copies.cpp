@@ -19,8 +19,10 @@ const Step* land_copies(const Step& step, Warp& warp, Lanes lanes) {
   std::erase_if(warp.pending_copies, [&](const PendingCopy& copy) {
     const bool is_due =
         (lanes >> copy.lane & 1) != 0 && warp.committed_copy_groups[copy.lane] - copy.group > step.immediate;
-    if (is_due) std::memcpy(copy.target, copy.data.data(), copy.bytes);
-    return is_due;
+    if (!is_due) return false;
+    std::memcpy(copy.target, copy.data.data(), copy.bytes);
+    for (const auto& observer : warp.observers()) observer->copy_landed(warp, copy);
+    return true;
   });
   return &step + 1;
 }
@@ -54,12 +56,17 @@ void start_copy(Emitter& e) {
   e.emit_closure([=](const Step& step, Warp& warp, Lanes lanes) {
     LanePointers targets;
     resolve(to, warp, lanes, targets);
+    Lanes whole = 0;
     for_each_lane(lanes, [&](unsigned lane) {
       PendingCopy& copy =
-          warp.pending_copies.emplace_back(targets[lane], lane, warp.committed_copy_groups[lane], bytes);
+          warp.pending_copies.emplace_back(targets[lane], to.detail, lane, warp.committed_copy_groups[lane], bytes);
       const uint32_t read = std::min(warp.values<uint32_t>(size.offset)[lane], bytes);
       if (read > 0) std::memcpy(copy.data.data(), resolve_lane(from, warp, lane, 0, read), read);
+      if (read == bytes) whole |= kLaneBits[lane];
+      if (read > 0 && read < bytes) show_access(from, warp, kLaneBits[lane], {}, read);
     });
+    if (whole != 0) show_access(from, warp, whole);
+    show_access(to, warp, lanes);
     return &step + 1;
   });
 }

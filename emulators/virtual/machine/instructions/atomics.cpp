@@ -14,6 +14,7 @@ const Step* update_atomically(const Step& step, Warp& warp, Lanes lanes) {
   using Register = std::conditional_t<sizeof(Bits) == 8, uint64_t, uint32_t>;
   LanePointers pointers;
   resolve(step, warp, lanes, pointers);
+  show_access(step, warp, lanes);
   const CoreState& core = warp.core();
   const bool is_global = core.windows[step.detail].backing <= Backing::host;
   const bool is_contended = core.shares_memory && core.run.program.sites[step.detail].space != StateSpace::shared;

@@ -56,6 +56,10 @@ void pass(const Warp& warp, Lanes lanes, const std::vector<AddressRange>& caller
       std::byte* const frame = warp.stack_of(lane) + caller.stack_offset;
       std::memcpy(frame + (inwards ? inner : outer), frame + (inwards ? outer : inner), bytes);
     });
+    for (const auto& observer : warp.observers()) {
+      observer->passed(warp, {caller.stack_offset + (inwards ? inner : outer), bytes},
+                       caller.stack_offset + (inwards ? outer : inner), lanes);
+    }
   }
 }
 

@@ -126,6 +126,10 @@ void emit_library_call(Emitter& e, std::string_view name, const Routine::CallSit
       for (const AddressRange& result : site.results)
         std::memcpy(frame + result.start, &value, std::min<uint64_t>(result.bytes, 8));
     });
+    for (const AddressRange& result : site.results) {
+      for (const auto& observer : warp.observers())
+        observer->passed(warp, {warp.frame().stack_offset + result.start, result.bytes}, std::nullopt, lanes);
+    }
     return &step + 1;
   });
 }

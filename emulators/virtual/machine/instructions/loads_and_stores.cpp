@@ -39,11 +39,13 @@ std::array<RegisterFor<T>*, kCount> registers_of(const Step& step, const Warp& w
 template <class T, int kCount>
 const Step* load(const Step& step, Warp& warp, Lanes lanes) {
   if (const std::byte* const run = kCount == 1 && lanes == kAllLanes ? resolve_run(step, warp) : nullptr) {
+    show_access(step, warp, lanes);
     copy_run(warp.values<RegisterFor<T>>(step.slots[1]), reinterpret_cast<const T*>(run));
     return &step + 1;
   }
   LanePointers pointers;
   resolve(step, warp, lanes, pointers);
+  show_access(step, warp, lanes);
   const std::array registers = registers_of<T, kCount>(step, warp);
   for_lanes(lanes, [&](unsigned lane) {
     const auto loaded = *reinterpret_cast<const volatile typename MemoryVector<T, kCount>::Type*>(pointers[lane]);
@@ -53,16 +55,30 @@ const Step* load(const Step& step, Warp& warp, Lanes lanes) {
 }
 
 template <class T, int kCount>
+void show_store(const Step& step, Warp& warp, Lanes lanes) {
+  if (warp.observers().empty()) return;
+  const std::array registers = registers_of<T, kCount>(step, warp);
+  if (kCount == 1 && sizeof(T) >= 4) return show_access(step, warp, lanes, registers[0]);
+  std::array<std::array<T, kCount>, kWarpLanes> stored;
+  for (unsigned lane = 0; lane < kWarpLanes; ++lane) {
+    for (int index = 0; index < kCount; ++index) stored[lane][index] = registers[index][lane];
+  }
+  show_access(step, warp, lanes, stored.data());
+}
+
+template <class T, int kCount>
 const Step* store(const Step& step, Warp& warp, Lanes lanes) {
   using Whole = typename MemoryVector<T, kCount>::Type;
   warp.wrote |= warp.core().windows[step.detail].backing <= Backing::host;
   const bool may_be_a_run = kCount == 1 && lanes == kAllLanes && warp.core().watch == nullptr;
   if (std::byte* const run = may_be_a_run ? resolve_run(step, warp) : nullptr) {
+    show_store<T, kCount>(step, warp, lanes);
     copy_run(reinterpret_cast<T*>(run), warp.values<RegisterFor<T>>(step.slots[1]));
     return &step + 1;
   }
   LanePointers pointers;
   resolve(step, warp, lanes, pointers);
+  show_store<T, kCount>(step, warp, lanes);
   if (warp.core().watch != nullptr)
     for_each_lane(lanes,
                   [&](unsigned lane) { lanes &= is_read_only(warp, pointers[lane]) ? ~kLaneBits[lane] : kAllLanes; });
@@ -180,6 +196,7 @@ void fence(Emitter& e) {
   Emitter::require(!e.take_any({"cta", "cluster", "gl", "gpu", "sys"}).empty());
   e.emit([](const Step& step, Warp& warp, Lanes lanes) {
     std::atomic_thread_fence(std::memory_order_seq_cst);
+    for (const auto& observer : warp.observers()) observer->fence(warp, step, lanes);
     return mark_polling(step, warp, lanes);
   });
 }

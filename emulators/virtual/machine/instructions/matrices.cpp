@@ -163,14 +163,17 @@ void move_fragment(Emitter& e, bool stores) {
   const Step access = e.access(e.operand(stores ? 0 : 1), space, bytes, stores);
   emit_for_whole_warp(e, [=](Warp& warp) {
     const uint64_t step = *warp.values<uint32_t>(stride.offset);
+    std::array<uint64_t, kWarpLanes> offsets;
     fragment.for_each(warp, [&](unsigned lane, std::byte* own, unsigned place) {
       const uint64_t row = place / fragment.columns;
       const uint64_t column = place % fragment.columns;
-      std::byte* const stored =
-          resolve_lane(access, warp, lane, (by_rows ? row * step + column : column * step + row) * bytes, bytes);
+      offsets[lane] = (by_rows ? row * step + column : column * step + row) * bytes;
+      std::byte* const stored = resolve_lane(access, warp, lane, offsets[lane], bytes);
+      if (lane == kWarpLanes - 1) show_access(access, warp, kAllLanes, offsets, bytes);
       if (!stores || !is_read_only(warp, stored)) std::memcpy(stores ? stored : own, stores ? own : stored, bytes);
     });
   });
+  emit_warp_barrier(e);  // no program can know which lane moved which element
 }
 
 void warp_matrix(Emitter& e) {
@@ -206,7 +209,9 @@ void load_matrices(Emitter& e) {
   const Step access = e.access(e.operand(1), e.take_space(), sizeof(Square{}[0]), false);
   emit_for_whole_warp(e, [=](Warp& warp) {
     LanePointers rows;
-    resolve(access, warp, kAllLanes >> (kWarpLanes - 8 * results.size()), rows);
+    const Lanes with_rows = kAllLanes >> (kWarpLanes - 8 * results.size());
+    resolve(access, warp, with_rows, rows);
+    show_access(access, warp, with_rows);
     for (std::size_t index = 0; index < results.size(); ++index) {
       Square square;
       for (std::size_t row = 0; row < square.size(); ++row)
@@ -214,6 +219,7 @@ void load_matrices(Emitter& e) {
       spread(square, transposed, warp.values<uint32_t>(results[index].offset));
     }
   });
+  emit_warp_barrier(e);  // each lane now has what others read
 }
 
 void transpose_matrix(Emitter& e) {
