@@ -23,19 +23,25 @@ set(instructions asynchronous_copies atomics bits comparisons control conversion
 list(TRANSFORM instructions REPLACE ".+" "machine/instructions/\\0.cpp")
 add_virtual_layer(instructions ${instructions})
 
-set(runtime aliases blas blas_call blas_refusals copies devices driver errors host_faults kernel_limits launch libraries log lookup
+set(checks bounds diagnosis places site_roles sync wraps race/access_page race/block_order race/block_races race/check
+    race/conflict race/vector_clock streams/footprint streams/kernel_footprint streams/stream_order unwritten/block_memory
+    unwritten/block_taints unwritten/check unwritten/lane_rules unwritten/library_calls unwritten/warp_rules
+    unwritten/written_memory)
+list(TRANSFORM checks REPLACE ".+" "checks/\\0.cpp")
+add_virtual_layer(checks ${checks})
+
+set(runtime aliases blas blas_call blas_refusals checked_work copies devices driver errors host_faults kernel_limits launch libraries log lookup
     memory modules pages registration streams)
 list(TRANSFORM runtime REPLACE ".+" "runtime/\\0.cpp")
 # It is loaded into other people's programs, so it has its own copy of what it needs from the folders above.
 set(shared base/sizes.cpp base/text.cpp events/kernel_names.cpp events/outcome.cpp)
 list(TRANSFORM shared PREPEND "${PROJECT_SOURCE_DIR}/harness/")
-add_virtual_layer(runtime checks/bounds.cpp checks/diagnosis.cpp checks/places.cpp checks/sync.cpp checks/wraps.cpp
-                  ${runtime} ${shared})
+add_virtual_layer(runtime ${runtime} ${shared})
 target_compile_options(virtual_runtime PRIVATE -O1)
 add_virtual_layer(products runtime/blas_product.cpp)
 
 if(NOT RECRASH_FUZZ)
-  foreach(layer machine instructions products)
+  foreach(layer machine instructions checks products)
     target_compile_options(virtual_${layer} PRIVATE -fvect-cost-model=dynamic)
   endforeach()
 endif()
@@ -43,8 +49,8 @@ endif()
 # In a folder of its own, where nothing finds it by accident. Its C++ library is its own too, since the program's may
 # be older.
 add_library(recrash_virtual_gpu SHARED)
-target_link_libraries(recrash_virtual_gpu PRIVATE virtual_ptx virtual_machine virtual_instructions virtual_runtime
-                      virtual_products deps::lz4 deps::zstd Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(recrash_virtual_gpu PRIVATE virtual_ptx virtual_machine virtual_instructions virtual_checks
+                      virtual_runtime virtual_products deps::lz4 deps::zstd Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(recrash_virtual_gpu PRIVATE -static-libstdc++ -static-libgcc
                     "LINKER:--no-undefined,-Bsymbolic,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/runtime/exports.map")
 set_target_properties(recrash_virtual_gpu PROPERTIES OUTPUT_NAME cuda SOVERSION 1

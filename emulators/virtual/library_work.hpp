@@ -3,6 +3,31 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+
+namespace recrash::vgpu {
+
+// A strided array that a call has used.
+struct LibraryOperand {
+  enum Use : std::uint8_t {
+    kPicksFrom,     // It may ignore some elements.
+    kComputesFrom,  // Each element decides some of the result.
+    kCopies,        // to the call's one output, which has the same sizes
+    kWrites,
+    kWritesSome,
+    kPoisons,  // That makes it unwritten again.
+  };
+
+  Use use;
+  const char* name;
+  const void* address;
+  std::size_t item_bytes, rank;
+  const std::int64_t *sizes, *strides;  // in elements
+  int gpu;                              // and the stream there that the call is queued on
+  const void* stream;
+};
+
+}  // namespace recrash::vgpu
 
 #pragma GCC visibility push(default)
 extern "C" {
@@ -16,6 +41,9 @@ void* recrash_checked_view(const void* address, std::size_t bytes, bool write, c
 
 // Counts as a kernel's launch, and returns its cudaError_t: that of an earlier fault, once it has surfaced.
 int recrash_begin_library_work();
+
+// Says what a call has done, once it is done. Its name must last as long as the process.
+void recrash_library_call(const char* call, const recrash::vgpu::LibraryOperand* operands, std::size_t count);
 
 // Says what cannot be run, and the way out. Every later call into CUDA fails with cudaErrorNotSupported.
 void recrash_refuse(const char* message);

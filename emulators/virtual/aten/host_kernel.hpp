@@ -6,6 +6,7 @@
 #include "emulators/virtual/aten/admission.hpp"
 #include "emulators/virtual/aten/generators.hpp"
 #include "emulators/virtual/aten/host_views.hpp"
+#include "emulators/virtual/aten/operands.hpp"
 #include "emulators/virtual/aten/oversized_results.hpp"
 #include "emulators/virtual/aten/substitutes/table.hpp"
 #include "emulators/virtual/aten/transfers.hpp"
@@ -52,7 +53,8 @@ class HostKernel final : public c10::OperatorKernel {
         widening_(widening_of(base_name(op))),
         type_rule_(type_rule_of(base_name(op))),
         is_copy_(base_name(op) == "copy"),
-        is_zero_(base_name(op) == "zero") {}
+        is_zero_(base_name(op) == "zero"),
+        uses_every_element_(uses_every_element(op)) {}
 
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, IValues* stack) const {
     const auto first = stack->end() - static_cast<std::ptrdiff_t>(op.schema().arguments().size());
@@ -66,7 +68,11 @@ class HostKernel final : public c10::OperatorKernel {
       stack->push_back(call.arguments[0]);
     } else {
       count_launch();
-      for (IValue& result : run(call, device)) stack->push_back(std::move(result));
+      OperandReport operands(call, device);
+      operands.add_inputs(uses_every_element_);
+      IValues results = run(call, device);
+      operands.add_outputs_and_send(results);
+      for (IValue& result : results) stack->push_back(std::move(result));
       if (type_rule_ == TypeRule::kCublasProduct) reserve_blas_workspace();
     }
     if (waits_for_device(call)) wait_for_stream();
@@ -126,7 +132,7 @@ class HostKernel final : public c10::OperatorKernel {
   SubstituteKernel substitute_;
   Widening widening_;
   TypeRule type_rule_;
-  bool is_copy_, is_zero_;
+  bool is_copy_, is_zero_, uses_every_element_;
 };
 
 }  // namespace recrash::vgpu

@@ -70,7 +70,43 @@ Diagnosis diagnose_access(const KernelRun& run, const Trap& trap, Fault fault) {
   return diagnose_device_access(run.memory, run.gpu, fault, {access.address, access.bytes}, pointers);
 }
 
+std::string buffer_name(const DeviceBuffer& buffer) {
+  return !buffer.name.empty() ? buffer.name : buffer.kind == DeviceBuffer::Kind::tensor ? "a tensor" : "device memory";
+}
+
 }  // namespace
+
+Diagnosis describe_device_access(const DeviceMemory& memory, Fault fault, uint64_t address) {
+  const DeviceBuffer* buffer = memory.buffer_at(address);
+  if (buffer == nullptr) buffer = memory.mapping_at(address);
+  if (buffer == nullptr) {  // a kernel has freed it
+    fault.buffer = fault.buffer.value_or("device memory");
+    return {{.fault = fault}};
+  }
+  if (!fault.buffer || !buffer->name.empty()) fault.buffer = buffer_name(*buffer);
+  place_in(fault, *buffer, {address, 0});
+  return {{.fault = fault}, buffer->start};
+}
+
+Diagnosis describe_access(const KernelRun& run, const MemoryAccess& access, const ThreadPlace& place) {
+  Fault fault = fault_at(run, place);
+  fault.access = access.site->write ? "write" : "read";
+  const bool is_shared = kSharedWindow.holds(access.address);
+  if (is_shared || kLocalWindow.holds(access.address)) {
+    fault.buffer = is_shared ? "shared memory" : "a per-thread array";
+    for (const AddressOrigin& array : arrays_for(run, access, place)) {
+      if (!array.range.holds(access.address)) continue;
+      fault.buffer = array_name(array);
+      place_in(fault, array.range, {access.address, 0});
+    }
+    return {{.fault = fault}};
+  }
+  const DeviceBuffer* const buffer = run.memory.buffer_at(access.address);
+  for (const AddressOrigin& origin : access.site->origins) {
+    if (buffer != nullptr && buffer->holds(pointer_from(run, origin))) fault.buffer = argument_name(run, origin);
+  }
+  return describe_device_access(run.memory, fault, access.address);
+}
 
 Diagnosis diagnose_device_access(const DeviceMemory& memory, int gpu, Fault fault, AddressRange access,
                                  const std::vector<std::pair<uint64_t, std::string>>& pointers) {
@@ -92,8 +128,7 @@ Diagnosis diagnose_device_access(const DeviceMemory& memory, int gpu, Fault faul
     }
     return {illegal_access(fault)};
   }
-  const bool is_tensor = buffer->kind == DeviceBuffer::Kind::tensor;
-  fault.buffer = !buffer->name.empty() ? buffer->name : is_tensor ? "a tensor" : "device memory";
+  fault.buffer = buffer_name(*buffer);
   place_in(fault, *buffer, access);
   const DeviceBuffer* const hit = memory.buffer_at(access.start);
   if (hit != nullptr && hit->start != buffer->start)

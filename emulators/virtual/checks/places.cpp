@@ -45,6 +45,10 @@ Fault fault_at(const KernelRun& run, const ThreadPlace& place) {
           .thread = run.block.place_of(place.thread)};
 }
 
+OtherPlace as_other_place(const Fault& fault) {
+  return {fault.kernel, fault.source, fault.access, fault.block, fault.thread};
+}
+
 std::string thread_name(const KernelRun& run, const ThreadPlace& place) {
   return fmt::format("thread ({})", fmt::join(run.block.place_of(place.thread), ","));
 }

@@ -15,6 +15,8 @@ std::optional<std::string> source_of(const KernelProgram& program, const std::ve
 // With its kernel, source, block and thread.
 Fault fault_at(const KernelRun& run, const ThreadPlace& place);
 
+OtherPlace as_other_place(const Fault& fault);
+
 // "thread (3,0,0)"
 std::string thread_name(const KernelRun& run, const ThreadPlace& place);
 

@@ -1,4 +1,4 @@
-// Entry points that do what another does. Any further arguments, such as a stream or flags, make no difference here.
+// Entry points that do what another does. Any further arguments, such as flags, make no difference here.
 #include "emulators/virtual/runtime/driver.hpp"
 
 namespace recrash::vgpu {
@@ -20,6 +20,27 @@ asm(R"(
 .endr
 .endm
 
+# With nvcc's --default-stream=per-thread, the null stream in that register or place is the thread's own.
+.macro per_thread target, stream, name
+.pushsection .text
+.globl \name
+.type \name, @function
+\name: cmpq $0, \stream
+jne 1f
+movq $2, \stream
+1: jmp \target@PLT
+.popsection
+.endm
+
+per_thread cudaLaunchKernel, 16(%rsp), cudaLaunchKernel_ptsz
+per_thread cudaLaunchKernel, 16(%rsp), __cudaLaunchKernel_ptsz
+per_thread cudaMemcpyAsync, %r8, cudaMemcpyAsync_ptsz
+per_thread cudaMemsetAsync, %rcx, cudaMemsetAsync_ptsz
+per_thread cudaEventRecord, %rsi, cudaEventRecord_ptsz
+per_thread cudaStreamWaitEvent, %rdi, cudaStreamWaitEvent_ptsz
+per_thread cudaStreamSynchronize, %rdi, cudaStreamSynchronize_ptsz
+per_thread cudaStreamSynchronize, %rdi, cudaStreamQuery_ptsz
+
 same_as cudaGetDeviceCount, cuDeviceGetCount
 same_as cudaGetDevice, cuCtxGetDevice
 same_as cudaDeviceGetAttribute, cuDeviceGetAttribute
@@ -28,41 +49,34 @@ same_as cudaDriverGetVersion, cuDriverGetVersion
 same_as cudaDeviceGetLimit, cuCtxGetLimit
 same_as cuDeviceGetUuid_v2, cuDeviceGetUuid
 same_as cudaDeviceSynchronize, cudaThreadSynchronize, cuCtxSynchronize, cuCtxSynchronize_v2
-same_as cudaDeviceSynchronize, cudaStreamSynchronize, cudaStreamSynchronize_ptsz, cudaStreamQuery, cudaStreamQuery_ptsz
-same_as cudaDeviceSynchronize, cudaEventSynchronize, cudaEventQuery
-same_as cudaDeviceSynchronize, cuStreamSynchronize, cuStreamQuery, cuEventSynchronize, cuEventQuery
+same_as cudaStreamSynchronize, cudaStreamQuery, cuStreamSynchronize, cuStreamQuery
+same_as cudaEventSynchronize, cudaEventQuery, cuEventSynchronize, cuEventQuery
 
 same_as cudaDeviceReset, cuDevicePrimaryCtxReset_v2
 same_as cudaMalloc, cudaMallocAsync, cudaMallocAsync_ptsz, cuMemAlloc_v2, cuMemAllocAsync
 same_as cudaMallocManaged, cuMemAllocManaged
 same_as cudaHostAlloc, cudaMallocHost, cuMemHostAlloc, cuMemAllocHost_v2
-same_as cudaFree, cudaFreeAsync, cudaFreeAsync_ptsz, cuMemFree_v2, cuMemFreeAsync
+same_as cudaFree, cuMemFree_v2
+same_as cudaFreeAsync, cudaFreeAsync_ptsz, cuMemFreeAsync
 same_as cudaFreeHost, cuMemFreeHost
 same_as cudaMemGetInfo, cuMemGetInfo_v2
-same_as cudaMemcpy, cudaMemcpy_ptds
-same_as cudaMemcpyAsync, cudaMemcpyAsync_ptsz
-same_as cudaMemcpyPeerAsync, cudaMemcpyPeer
-same_as cudaMemcpyToSymbol, cudaMemcpyToSymbolAsync
-same_as cudaMemcpyFromSymbol, cudaMemcpyFromSymbolAsync
 same_as cuMemcpy, cuMemcpyHtoD_v2, cuMemcpyDtoH_v2, cuMemcpyDtoD_v2
 same_as cuMemcpyAsync, cuMemcpyHtoDAsync_v2, cuMemcpyDtoHAsync_v2, cuMemcpyDtoDAsync_v2
-same_as cudaMemset, cudaMemset_ptds, cudaMemsetAsync, cudaMemsetAsync_ptsz, cuMemsetD8_v2, cuMemsetD8Async
-same_as cudaMemset2D, cudaMemset2DAsync
-same_as cuMemsetD16_v2, cuMemsetD16Async
-same_as cuMemsetD32_v2, cuMemsetD32Async
+same_as cudaMemset, cuMemsetD8_v2
+same_as cudaMemsetAsync, cuMemsetD8Async
 
 same_as cudaStreamCreateWithFlags, cuStreamCreate
 same_as cudaStreamDestroy, cuStreamDestroy_v2
-same_as cudaStreamWaitEvent, cudaStreamWaitEvent_ptsz, cuStreamWaitEvent
+same_as cudaStreamWaitEvent, cuStreamWaitEvent
 same_as cudaStreamIsCapturing, cudaStreamIsCapturing_ptsz, cuStreamIsCapturing
 same_as cudaStreamIsCapturing, cudaStreamGetCaptureInfo, cudaStreamGetCaptureInfo_v2, cudaStreamGetCaptureInfo_v3
 same_as cudaEventCreate, cudaEventCreateWithFlags, cuEventCreate
 same_as cudaEventDestroy, cuEventDestroy_v2
-same_as cudaEventRecord, cudaEventRecord_ptsz, cudaEventRecordWithFlags, cuEventRecord
+same_as cudaEventRecord, cudaEventRecordWithFlags, cuEventRecord
 same_as cudaEventElapsedTime, cudaEventElapsedTime_v2, cuEventElapsedTime, cuEventElapsedTime_v2
 
 same_as __cudaGetKernel, cudaGetKernel, cudaGetFuncBySymbol, cuKernelGetFunction
-same_as cudaLaunchKernel, cudaLaunchKernel_ptsz, __cudaLaunchKernel, __cudaLaunchKernel_ptsz
+same_as cudaLaunchKernel, __cudaLaunchKernel
 same_as cuModuleLoadData, cuModuleLoadDataEx, cuModuleLoadFatBinary
 same_as cudaFuncSetAttribute, cuFuncSetAttribute, cudaKernelSetAttributeForDevice
 same_as cudaFuncGetName, cuFuncGetName

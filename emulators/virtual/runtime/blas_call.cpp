@@ -6,6 +6,7 @@
 #include <initializer_list>
 
 #include "emulators/virtual/library_work.hpp"
+#include "emulators/virtual/runtime/driver.hpp"
 
 namespace recrash::vgpu {
 namespace {
@@ -40,13 +41,13 @@ bool types_combine(BlasType operands, BlasType result, BlasType scalars) {
 // Finds one call's operands in the host's view. After a fault, it looks no further.
 class OperandFinder {
  public:
-  explicit OperandFinder(const char* call) : call_(call) {}
+  OperandFinder(const char* call, const BlasHandle& handle) : call_(call), handle_(handle) {}
 
-  bool faulted() const { return faulted_; }
-
-  double scalar(const BlasHandle& handle, const void* address, BlasType type, const char* name) {
-    if (handle.pointer_mode != 0) address = view(address, 1, size_of(type), false, name);
-    return address == nullptr ? 0 : read_blas_scalar(address, type);
+  BlasProduct scaled_product(const BlasScalars& scalars) {
+    BlasProduct product;
+    product.alpha = scalar(scalars.alpha, *scalars.type, "alpha");
+    product.beta = scalar(scalars.beta, *scalars.type, "beta");
+    return product;
   }
 
   // One matrix of a batch.
@@ -56,7 +57,7 @@ class OperandFinder {
       operand.address = start + static_cast<std::uint64_t>(operand.stride) * index * size_of(operand.type);
       return operand;
     }
-    const void* pointer = view(start + index * sizeof(void*), 1, sizeof(void*), false, name);
+    const void* pointer = view(start + index * sizeof(void*), {1, 1, 0, 0}, sizeof(void*), false, name);
     operand.address = pointer == nullptr ? nullptr : *static_cast<const void* const*>(pointer);
     return operand;
   }
@@ -64,37 +65,55 @@ class OperandFinder {
   // `rows` and `columns` are those after any transposition.
   BlasMatrix matrix(BlasOperand operand, bool transposed, int rows, int columns, bool write, const char* name) {
     const std::int64_t row_step = transposed ? operand.leading : 1, column_step = transposed ? 1 : operand.leading;
-    const std::int64_t elements = (rows - 1) * row_step + (columns - 1) * column_step + 1;
-    return {view(operand.address, elements, size_of(operand.type), write, name), operand.type, row_step, column_step};
+    return {view(operand.address, {rows, columns, row_step, column_step}, size_of(operand.type), write, name),
+            operand.type, row_step, column_step};
   }
 
   // With a negative increment, a vector starts at its last address.
   BlasMatrix vector(BlasOperand operand, int length, bool write, const char* name) {
-    const std::int64_t last = (length - 1) * std::abs(std::int64_t{operand.leading});
-    auto* start = static_cast<char*>(view(operand.address, last + 1, size_of(operand.type), write, name));
-    if (start != nullptr && operand.leading < 0) start += last * size_of(operand.type);
+    const std::int64_t step = std::abs(std::int64_t{operand.leading});
+    auto* start = static_cast<char*>(view(operand.address, {length, 1, step, 0}, size_of(operand.type), write, name));
+    if (start != nullptr && operand.leading < 0) start += (length - 1) * step * size_of(operand.type);
     return {start, operand.type, operand.leading, 0};
   }
 
+  // The result must have been found last. Returns false after a fault.
+  bool compute(const BlasProduct& product) {
+    if (faulted_) return false;
+    compute_product(product);
+    if (product.beta != 0) operands_.emplace_back(operands_.back()).use = LibraryOperand::kComputesFrom;
+    recrash_library_call(call_, operands_.data(), operands_.size());
+    operands_.clear();
+    shapes_.clear();
+    return true;
+  }
+
  private:
-  void* view(const void* address, std::int64_t elements, std::size_t size, bool write, const char* name) {
+  using Shape = std::array<std::int64_t, 4>;  // two sizes, and their strides
+
+  double scalar(const void* address, BlasType type, const char* name) {
+    if (handle_.pointer_mode != 0) address = view(address, {1, 1, 0, 0}, size_of(type), false, name);
+    return address == nullptr ? 0 : read_blas_scalar(address, type);
+  }
+
+  void* view(const void* address, const Shape& shape, std::size_t size, bool write, const char* name) {
     if (faulted_) return nullptr;
     constexpr std::int64_t kBeyondAnyBuffer = std::int64_t{1} << 56;  // The size in bytes must not wrap.
+    const std::int64_t elements = (shape[0] - 1) * shape[2] + (shape[1] - 1) * shape[3] + 1;
     void* found = recrash_checked_view(address, std::min(elements, kBeyondAnyBuffer) * size, write, call_, name);
     faulted_ = found == nullptr;
+    const Shape& kept = shapes_.emplace_back(shape);
+    operands_.emplace_back(write ? LibraryOperand::kWrites : LibraryOperand::kComputesFrom, name, address, size, 2,
+                           kept.data(), &kept[2], CudaDriver::current_gpu(), handle_.stream);
     return found;
   }
 
   const char* call_;
+  const BlasHandle& handle_;
   bool faulted_ = false;
+  std::vector<LibraryOperand> operands_;
+  std::deque<Shape> shapes_;
 };
-
-BlasProduct scaled_product(OperandFinder& finder, const BlasHandle& handle, const BlasScalars& scalars) {
-  BlasProduct product;
-  product.alpha = finder.scalar(handle, scalars.alpha, *scalars.type, "alpha");
-  product.beta = finder.scalar(handle, scalars.beta, *scalars.type, "beta");
-  return product;
-}
 
 }  // namespace
 
@@ -125,8 +144,8 @@ BlasStatus run_gemm(const GemmCall& call) {
   }
   if (recrash_begin_library_work() != 0) return BlasStatus::kExecutionFailed;
 
-  OperandFinder finder(call.name);
-  BlasProduct product = scaled_product(finder, *call.handle, call.scalars);
+  OperandFinder finder(call.name, *call.handle);
+  BlasProduct product = finder.scaled_product(call.scalars);
   product.m = call.m;
   product.n = call.n;
   product.k = product.alpha == 0 ? 0 : call.k;
@@ -139,8 +158,7 @@ BlasStatus run_gemm(const GemmCall& call) {
       product.b = finder.matrix(member(call.b, "Barray"), transpose_b, call.k, call.n, false, "B");
     }
     product.c = finder.matrix(member(call.c, "Carray"), false, call.m, call.n, true, "C");
-    if (finder.faulted()) break;
-    compute_product(product);
+    if (!finder.compute(product)) break;
   }
   return BlasStatus::kSuccess;
 }
@@ -163,8 +181,8 @@ BlasStatus run_gemv(const GemvCall& call) {
 
   const bool transposed = call.transpose != 0;
   const int rows = transposed ? call.n : call.m, columns = transposed ? call.m : call.n;
-  OperandFinder finder(call.name);
-  BlasProduct product = scaled_product(finder, *call.handle, call.scalars);
+  OperandFinder finder(call.name, *call.handle);
+  BlasProduct product = finder.scaled_product(call.scalars);
   product.m = rows;
   product.n = 1;
   if (product.alpha != 0) {
@@ -173,7 +191,7 @@ BlasStatus run_gemv(const GemvCall& call) {
     product.b = finder.vector(call.x, columns, false, "x");
   }
   product.c = finder.vector(call.y, rows, true, "y");
-  if (!finder.faulted()) compute_product(product);
+  finder.compute(product);
   return BlasStatus::kSuccess;
 }
 

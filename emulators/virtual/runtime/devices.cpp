@@ -169,7 +169,12 @@ RECRASH_EXPORT CudaError cudaDeviceCanAccessPeer(int* can, int index, int peer) 
 RECRASH_EXPORT CudaError cudaDeviceEnablePeerAccess(int peer) { return set_peer_access(peer, true); }
 RECRASH_EXPORT CudaError cudaDeviceDisablePeerAccess(int peer) { return set_peer_access(peer, false); }
 RECRASH_EXPORT CudaError cudaDriverGetVersion(int* version) { return give(version, kDriverVersion); }
-RECRASH_EXPORT CudaError cudaDeviceSynchronize() { return runtime_call(CallKind::waits, succeed); }
+RECRASH_EXPORT CudaError cudaDeviceSynchronize() {
+  return runtime_call(CallKind::waits, [](CudaDriver& driver) {
+    driver.order.wait_on_host_for(CudaDriver::current_gpu());
+    return kSuccess;
+  });
+}
 
 // A stack here has room for any recursion that a card's could be set to allow.
 RECRASH_EXPORT CudaError cudaDeviceGetLimit(std::size_t* value, int limit) {

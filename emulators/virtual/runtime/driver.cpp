@@ -1,6 +1,6 @@
 #include "emulators/virtual/runtime/driver.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <pthread.h>
 
 #include <algorithm>
@@ -38,6 +38,11 @@ CudaDriver& CudaDriver::instance() {
 }
 
 CudaDriver::CudaDriver() : gpus(visible_gpus()) {
+  if (card().check_unwritten) {
+    memory.listener = [this](AddressRange range, bool is_new) {
+      is_new ? written.assign(range, kNeverWritten) : written.forget(range);
+    };
+  }
   pthread_atfork([] { instance().mutex_.lock(); }, [] { instance().mutex_.unlock(); },
                  [] {
                    instance().is_forked_ = std::ranges::any_of(instance().gpus, &GpuState::has_context);
@@ -71,6 +76,15 @@ GpuState& CudaDriver::gpu() {
   return state;
 }
 
+StreamId CudaDriver::stream_id(const void* stream, int gpu) {
+  constexpr unsigned kNonBlocking = 1;
+  static thread_local const uint64_t own_default = ++handles;
+  has_several_streams |= as_address(stream) >= kPerThreadStream || gpu != 0;
+  if (const auto made = streams.find(stream); made != streams.end())
+    return {made->second.gpu, as_address(stream), (made->second.flags & kNonBlocking) == 0};
+  return {gpu, as_address(stream) == kPerThreadStream ? own_default : 0};
+}
+
 CudaError CudaDriver::call(CallKind kind, const std::function<CudaError(CudaDriver&)>& body) {
   std::unique_lock lock(mutex_);
   const CudaError error = dispatch(kind, body);
@@ -101,11 +115,16 @@ void CudaDriver::fail(CudaError error) {
   launches_to_surface_ = blocking != nullptr && blocking == std::string_view("1") ? 0 : 2;
 }
 
+// A race's place is its two lines, in either order.
 void CudaDriver::report(const Diagnosis& diagnosis) {
   const Fault fault = diagnosis.verdict.fault.value_or(Fault{});
-  const std::string place = fmt::format("{} {} {}", to_text(diagnosis.verdict.outcome), fault.kernel.value_or(""),
-                                        fault.source.value_or(diagnosis.verdict.message));
-  if (reported_.insert(place).second) unlogged_.push_back({diagnosis.verdict, diagnosis.buffer_address});
+  const bool is_race = diagnosis.verdict.outcome == Outcome::race;
+  std::set places{fault.kernel.value_or("") +
+                  fault.source.value_or(is_race ? *fault.access : diagnosis.verdict.message)};
+  if (is_race) places.insert(*fault.other->kernel + fault.other->source.value_or(*fault.other->access));
+  if (reported_.insert(fmt::format("{} {} {}", to_text(diagnosis.verdict.outcome), diagnosis.is_note, places)).second)
+    unlogged_.push_back(
+        {.verdict = diagnosis.verdict, .buffer_address = diagnosis.buffer_address, .is_note = diagnosis.is_note});
 }
 
 void CudaDriver::refuse(const std::string& message) {

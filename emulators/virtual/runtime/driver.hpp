@@ -5,7 +5,8 @@
 #include <mutex>
 #include <set>
 
-#include "emulators/virtual/checks/diagnosis.hpp"
+#include "emulators/virtual/checks/streams/stream_order.hpp"
+#include "emulators/virtual/checks/unwritten/written_memory.hpp"
 #include "emulators/virtual/runtime/errors.hpp"
 #include "emulators/virtual/runtime/log.hpp"
 
@@ -27,9 +28,17 @@ struct GpuState {
   }
 };
 
+// The last of the handles that stand for default streams.
+constexpr uint64_t kPerThreadStream = 2;
+
 struct StreamState {
   int gpu = 0, priority = 0;
   unsigned flags = 0;
+};
+
+struct EventState {
+  std::optional<double> recorded_at = {};
+  StreamClock work = {};
 };
 
 // What a call does about an earlier fault.
@@ -52,6 +61,9 @@ class CudaDriver {
   GpuState& gpu();
   [[nodiscard]] bool has_gpu(int index) const { return index >= 0 && index < std::ssize(gpus); }
 
+  // A default stream is that GPU's.
+  StreamId stream_id(const void* stream, int gpu = current_gpu());
+
   // The device can do no more work.
   void fail(CudaError error);
   void recover() { failure_ = kSuccess; }
@@ -66,7 +78,10 @@ class CudaDriver {
   std::vector<GpuState> gpus;
   DeviceMemory memory;
   std::map<const void*, StreamState> streams;
-  std::map<const void*, std::optional<double>> events;  // when each was recorded
+  std::map<const void*, EventState> events;
+  WrittenMemory written;
+  StreamOrder order;
+  bool has_several_streams = false;  // Until then, a rough footprint of each piece of work will do.
   uintptr_t handles = 0x1000;
 
  private:

@@ -1,11 +1,9 @@
-// Launching a kernel, under the checks that were asked for.
+// Launching a kernel.
 #include <fmt/format.h>
-#include <sched.h>
 
 #include <cstring>
 
-#include "emulators/virtual/checks/bounds.hpp"
-#include "emulators/virtual/checks/sync.hpp"
+#include "emulators/virtual/runtime/checked_work.hpp"
 #include "emulators/virtual/runtime/kernel_limits.hpp"
 #include "harness/base/sizes.hpp"
 
@@ -46,11 +44,6 @@ struct LaunchConfiguration {
   }
 };
 
-unsigned usable_cores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
-
 CudaError refuse_launch(CudaDriver& driver, const DeviceKernel& kernel, CudaError error, const std::string& why) {
   const std::string name = kernel_name(kernel.symbol);
   const Outcome outcome = error == kOutOfMemory ? Outcome::out_of_memory : Outcome::launch_error;
@@ -63,8 +56,7 @@ CudaError admit(CudaDriver& driver, const DeviceKernel& kernel, const KernelNeed
   if (const auto objection = needs.objection(request.grid, request.block, request.dynamic_shared))
     return refuse_launch(driver, kernel, objection->first, objection->second);
   GpuState& gpu = driver.gpu();
-  constexpr uint64_t kLastDefaultStream = 2;
-  if (as_address(request.stream) > kLastDefaultStream && !driver.streams.contains(request.stream))
+  if (as_address(request.stream) > kPerThreadStream && !driver.streams.contains(request.stream))
     return refuse_launch(driver, kernel, kInvalidHandle, "its stream has been destroyed, or never was one");
   if (const auto stream = driver.streams.find(request.stream);
       stream != driver.streams.end() && stream->second.gpu != gpu.memory.gpu)
@@ -88,35 +80,6 @@ CudaError admit(CudaDriver& driver, const DeviceKernel& kernel, const KernelNeed
   gpu.memory.driver_reserved += std::max<int64_t>(more, 0);
   driver.log_memory(gpu, more > 0);
   return kSuccess;
-}
-
-CudaError error_for(const Trap& trap) {
-  using enum Trap::Kind;
-  return trap.kind == stray_access     ? kIllegalAddress
-         : trap.kind == misaligned     ? kMisalignedAddress
-         : trap.kind == assertion      ? kAssertFailed
-         : trap.kind == stack_overflow ? kStackError
-                                       : kLaunchFailure;
-}
-
-void run_checked(CudaDriver& driver, KernelRun& run) {
-  BoundsCheck bounds(run);
-  SyncCheck sync(run);
-  if (card().check_bounds) run.observers.push_back(&bounds);
-  if (card().check_sync) run.observers.push_back(&sync);
-  std::optional<Trap> trap = execute(run, usable_cores());
-  if (!trap) trap = bounds.late_fault();
-  for (const Verdict& verdict : sync.findings(trap ? trap->place.block : INT64_MAX)) driver.report({verdict});
-  if (!trap) return;
-  if (trap->kind == Trap::Kind::unrunnable) {
-    const std::optional<std::string> source = source_of(run.program, trap->place.stack);
-    throw Unrunnable(
-        fmt::format("the kernel {} cannot be run{}: {}{}", kernel_name(run.program.kernel().head->name),
-                    source ? " at " + *source : "", trap->text,
-                    run.program.module->target > 80 ? ". Code that is compiled for sm_80 may do without it" : ""));
-  }
-  driver.report(diagnose(run, *trap));
-  driver.fail(error_for(*trap));
 }
 
 CudaError launch_kernel(CudaDriver& driver, const void* handle, const LaunchRequest& request) {
@@ -147,7 +110,8 @@ CudaError launch_kernel(CudaDriver& driver, const void* handle, const LaunchRequ
                 card().sms};
   if (request.is_cooperative)
     run.grid_workspace = driver.memory.allocate(64, DeviceBuffer::Kind::variable, run.gpu, "the grid's barrier");
-  run_checked(driver, run);
+  run.schedule_seed = card().schedule_seed;
+  run_checked(driver, *kernel, run, request.stream);
   if (driver.memory.unmap(run.grid_workspace)) driver.memory.release(run.grid_workspace);
   return kSuccess;
 }

@@ -6,7 +6,7 @@
 #include <atomic>
 #include <cstdio>
 
-#include "emulators/virtual/library_work.hpp"
+#include "emulators/virtual/runtime/checked_work.hpp"
 #include "emulators/virtual/runtime/memory.hpp"
 #include "harness/base/sizes.hpp"
 #include "harness/base/text.hpp"
@@ -100,6 +100,13 @@ void* recrash_checked_view(const void* address, std::size_t bytes, bool write, c
 }
 
 int recrash_begin_library_work() { return driver_call(CallKind::launch, succeed); }
+
+void recrash_library_call(const char* call, const LibraryOperand* operands, std::size_t count) {
+  driver_call(CallKind::query, [&](CudaDriver& driver) {
+    check_call(driver, call, {operands, count});
+    return kSuccess;
+  });
+}
 
 void recrash_refuse(const char* message) { refuse_call(message); }
 

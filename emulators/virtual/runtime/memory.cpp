@@ -37,13 +37,14 @@ CudaError allocate_on_host(void** out, std::size_t bytes, const char* name) {
   });
 }
 
-CudaError free_buffer(const void* pointer, bool is_pinned) {
+CudaError free_buffer(const void* pointer, bool is_pinned, bool waits = true) {
   return runtime_call(CallKind::query, [&](CudaDriver& driver) {
     const DeviceBuffer* const found = driver.memory.mapping_at(as_address(pointer));
     if (pointer == nullptr) return kSuccess;
     if (found == nullptr || found->start != as_address(pointer) ||
         (is_pinned ? found->name != kPinned : found->kind != DeviceBuffer::Kind::allocation && found->name != kManaged))
       return kInvalidValue;
+    if (waits) driver.order.wait_on_host_for(found->gpu);
     GpuState& gpu = driver.gpus[found->gpu];
     driver.log_memory(gpu);
     const DeviceBuffer buffer = *driver.memory.unmap(found->start);
@@ -106,6 +107,7 @@ RECRASH_EXPORT CudaError cudaMallocManaged(void** out, std::size_t bytes) {
 }
 RECRASH_EXPORT CudaError cudaHostAlloc(void** out, std::size_t bytes) { return allocate_on_host(out, bytes, kPinned); }
 RECRASH_EXPORT CudaError cudaFree(const void* pointer) { return free_buffer(pointer, false); }
+RECRASH_EXPORT CudaError cudaFreeAsync(const void* pointer) { return free_buffer(pointer, false, /*waits=*/false); }
 RECRASH_EXPORT CudaError cudaFreeHost(const void* pointer) { return free_buffer(pointer, true); }
 
 // The one way to use a GPU again after a fault.

@@ -18,7 +18,7 @@ CudaError take_room(GpuState& gpu, int64_t bytes, const void* caller);
 
 uint64_t map_host_memory(CudaDriver& driver, uint64_t bytes, const std::string& name);
 
-RECRASH_EXPORT CudaError cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, int kind);
+RECRASH_EXPORT CudaError cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, int kind, const void* stream);
 RECRASH_EXPORT CudaError cudaMemcpy(void* to, const void* from, std::size_t bytes, int kind);
 
 }  // namespace recrash::vgpu

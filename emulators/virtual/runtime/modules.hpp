@@ -2,6 +2,7 @@
 // read until it is used.
 #pragma once
 
+#include "emulators/virtual/checks/site_roles.hpp"
 #include "emulators/virtual/ptx/binaries.hpp"
 #include "emulators/virtual/runtime/driver.hpp"
 
@@ -43,6 +44,7 @@ struct DeviceKernel {
   const char* symbol = nullptr;
   std::map<int, int64_t> opted_in_bytes = {};  // of dynamic shared memory, by GPU
   std::map<int, KernelProgram> programs = {};
+  std::map<int, SiteRoles> roles = {};
   bool was_launched = false;
 
   // The first that has PTX.

@@ -124,6 +124,20 @@ RECRASH_EXPORT CudaError cudaMemcpyFromSymbol(void* to, const void* shadow, std:
   return error != kSuccess ? error : cudaMemcpy(to, as_pointer(as_address(start) + offset), bytes, kind);
 }
 
+RECRASH_EXPORT CudaError cudaMemcpyToSymbolAsync(const void* shadow, const void* from, std::size_t bytes,
+                                                 std::size_t offset, int kind, const void* stream) {
+  void* start = nullptr;
+  const CudaError error = find_symbol(shadow, &start, nullptr);
+  return error != kSuccess ? error : cudaMemcpyAsync(as_pointer(as_address(start) + offset), from, bytes, kind, stream);
+}
+
+RECRASH_EXPORT CudaError cudaMemcpyFromSymbolAsync(void* to, const void* shadow, std::size_t bytes, std::size_t offset,
+                                                   int kind, const void* stream) {
+  void* start = nullptr;
+  const CudaError error = find_symbol(shadow, &start, nullptr);
+  return error != kSuccess ? error : cudaMemcpyAsync(to, as_pointer(as_address(start) + offset), bytes, kind, stream);
+}
+
 RECRASH_EXPORT CudaError cuModuleLoadData(DeviceBinary** module, const void* image) {
   return driver_call(CallKind::query, [&](CudaDriver&) {
     return image == nullptr ? kInvalidValue : give(module, new DeviceBinary(image_at(image)));

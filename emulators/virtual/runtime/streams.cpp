@@ -1,4 +1,4 @@
-// Streams and events. All work is already done when its call returns, so none of these has to wait.
+// Streams and events. All work is already done when its call returns, so to wait is only to note the order.
 #include "emulators/virtual/runtime/driver.hpp"
 
 namespace recrash::vgpu {
@@ -18,6 +18,7 @@ RECRASH_EXPORT CudaError cudaStreamCreateWithPriority(void** stream, unsigned fl
   return runtime_call(CallKind::query, [&](CudaDriver& driver) {
     void* const handle = as_pointer(driver.handles = driver.handles / 256 * 256 + 256);  // PyTorch uses the low bits
     driver.streams[handle] = {driver.gpu().memory.gpu, priority, flags};
+    driver.has_several_streams = true;
     return give(stream, handle);
   });
 }
@@ -51,22 +52,42 @@ RECRASH_EXPORT CudaError cudaDeviceGetStreamPriorityRange(int* least, int* great
 }
 
 RECRASH_EXPORT CudaError cudaStreamIsCapturing(const void* /*stream*/, int* status) { return give(status, 0); }
-RECRASH_EXPORT CudaError cudaStreamWaitEvent() { return runtime_call(CallKind::queued, succeed); }
 
-RECRASH_EXPORT CudaError cudaLaunchHostFunc(const void* /*stream*/, void (*function)(void*), void* data) {
-  const CudaError error = runtime_call(CallKind::waits, succeed);
+RECRASH_EXPORT CudaError cudaStreamWaitEvent(const void* stream, const void* event) {
+  return runtime_call(CallKind::queued, [&](CudaDriver& driver) {
+    if (driver.events.contains(event)) driver.order.wait(driver.stream_id(stream), driver.events[event].work);
+    return kSuccess;
+  });
+}
+
+RECRASH_EXPORT CudaError cudaStreamSynchronize(const void* stream) {
+  return runtime_call(CallKind::waits, [&](CudaDriver& driver) {
+    driver.order.wait_on_host(driver.order.record(driver.stream_id(stream)));
+    return kSuccess;
+  });
+}
+
+RECRASH_EXPORT CudaError cudaEventSynchronize(const void* event) {
+  return runtime_call(CallKind::waits, [&](CudaDriver& driver) {
+    if (driver.events.contains(event)) driver.order.wait_on_host(driver.events[event].work);
+    return kSuccess;
+  });
+}
+
+RECRASH_EXPORT CudaError cudaLaunchHostFunc(const void* stream, void (*function)(void*), void* data) {
+  const CudaError error = cudaStreamSynchronize(stream);
   if (error == kSuccess) function(data);
   return error;
 }
 
 RECRASH_EXPORT CudaError cudaStreamAddCallback(void* stream, void (*function)(void*, CudaError, void*), void* data) {
-  function(stream, driver_call(CallKind::waits, succeed), data);
+  function(stream, cudaStreamSynchronize(stream), data);
   return kSuccess;
 }
 
 RECRASH_EXPORT CudaError cudaEventCreate(void** event) {
   return runtime_call(CallKind::query, [&](CudaDriver& driver) {
-    driver.events[as_pointer(++driver.handles)].reset();
+    driver.events[as_pointer(++driver.handles)] = {};
     return give(event, as_pointer(driver.handles));
   });
 }
@@ -76,10 +97,10 @@ RECRASH_EXPORT CudaError cudaEventDestroy(const void* event) {
                       [&](CudaDriver& driver) { return driver.events.erase(event) > 0 ? kSuccess : kInvalidHandle; });
 }
 
-RECRASH_EXPORT CudaError cudaEventRecord(const void* event) {
+RECRASH_EXPORT CudaError cudaEventRecord(const void* event, const void* stream) {
   return runtime_call(CallKind::queued, [&](CudaDriver& driver) {
     if (!driver.events.contains(event)) return kInvalidHandle;
-    driver.events[event] = monotonic_seconds();
+    driver.events[event] = {monotonic_seconds(), driver.order.record(driver.stream_id(stream))};
     return kSuccess;
   });
 }
@@ -87,9 +108,9 @@ RECRASH_EXPORT CudaError cudaEventRecord(const void* event) {
 RECRASH_EXPORT CudaError cudaEventElapsedTime(float* milliseconds, const void* start, const void* end) {
   return runtime_call(CallKind::waits, [&](CudaDriver& driver) {
     for (const void* const event : {start, end}) {
-      if (!driver.events.contains(event) || !driver.events[event]) return kInvalidHandle;
+      if (!driver.events.contains(event) || !driver.events[event].recorded_at) return kInvalidHandle;
     }
-    return give(milliseconds, 1000 * (*driver.events[end] - *driver.events[start]));
+    return give(milliseconds, 1000 * (*driver.events[end].recorded_at - *driver.events[start].recorded_at));
   });
 }
 

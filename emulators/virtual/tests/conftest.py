@@ -29,6 +29,10 @@ class Ran:
         (only,) = self.cell["findings"]
         return only
 
+    @property
+    def notes(self):
+        return self.cell["notes"]
+
 
 @pytest.fixture
 def run(tmp_path_factory):

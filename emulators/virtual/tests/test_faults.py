@@ -139,6 +139,7 @@ def test_a_cublas_operand_is_held_to_its_buffer(run, floats, offsets):
     script = f"""from ctypes import *
 cuda, handle, a, b, one = CDLL(None), c_void_p(), c_void_p(), c_void_p(), byref(c_float(1))
 cuda.cublasCreate_v2(byref(handle)), cuda.cudaMalloc(byref(a), 4 * {floats}), cuda.cudaMalloc(byref(b), 128)
+cuda.cudaMemset(a, 0, 4 * {floats}), cuda.cudaMemset(b, 0, 128)
 cuda.cublasSgemm_v2(handle, 0, 0, 3, 2, 4, one, a, 3, b, 4, one, c_void_p(b.value + 64), 3)"""
     ran = run(sys.executable, "-c", script)
     assert [finding["fault"]["byte_offset"] for finding in ran.cell["findings"]] == offsets

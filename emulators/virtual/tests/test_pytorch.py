@@ -47,7 +47,29 @@ def test_tritons_wrong_mask_is_caught_at_its_python_line(run, marked):
 def test_spconvs_wheel_gives_the_error_of_its_issue_645(run):
     ran = run(PYTHON, HERE / "wheels/spconv_rulebook.py")
     assert "merge_sort: failed on 2nd step: cudaErrorIllegalAddress" in ran.err
-    assert ran.finding["message"].startswith("calc_subm_conv_indices_mask writes 8 GiB past the end")
+    stray, read = ran.cell["findings"]
+    assert stray["message"].startswith("calc_subm_conv_indices_mask writes 8 GiB past the end")
+    assert (read["outcome"], read["fault"]["other"]["access"]) == ("unwritten_read", "address")
+
+
+def test_streams_and_empty_tensors(run, marked):
+    twins, ran = (
+        run(PYTHON, HERE / "scripts/tensor_hazards.py", how, options=("--gpus", "2")) for how in ("right", "wrong")
+    )
+    assert twins.code == 0, twins.err
+    found = {finding["call_site"][0]: finding for finding in ran.cell["findings"]}
+    wanted = {
+        "no wait": ("race", "aten::neg", "wait_stream"),
+        "reused": ("race", "aten::fill_", "record_stream"),
+        "empty": ("unwritten_read", "aten::sum", "torch.empty"),
+        "moved": ("unwritten_read", "aten::exp", "torch.empty"),
+        "product": ("unwritten_read", "aten::addmm", "torch.empty"),
+    }
+    assert (ran.out, len(ran.cell["findings"])) == ("done\n", len(wanted)), ran.err
+    for mark, (outcome, kernel, cure) in wanted.items():
+        finding = found[marked("scripts/tensor_hazards.py", mark)]
+        assert (finding["outcome"], finding["fault"]["kernel"]) == (outcome, kernel)
+        assert cure in finding["fault"]["cause"]
 
 
 def test_pytorchs_own_allocator_runs_out_of_the_cards_memory(run):

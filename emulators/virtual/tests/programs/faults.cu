@@ -107,6 +107,7 @@ __global__ void on_heap(int index, int** kept) {
 __global__ void __launch_bounds__(64) bounded() {}
 
 __global__ void many_registers(float* data, int turns) {
+  data += 100 * threadIdx.x;
   float held[100];
 #pragma unroll
   for (int index = 0; index < 100; ++index) held[index] = data[index];
@@ -215,8 +216,8 @@ int main(int /*count*/, char** words) {
       {"heap", [] { on_heap<<<1, 1>>>(4, zeros<int*>(1)); }},
       {"empty_grid", [] { bounded<<<0, 32>>>(); }},
       {"launch_bounds", [] { bounded<<<1, 128>>>(); }},
-      {"registers", [] { many_registers<<<1, 1024>>>(zeros(100), 1); }},
-      {"registers_enough", [] { many_registers<<<1, 256>>>(zeros(100), 1); }},
+      {"registers", [] { many_registers<<<1, 1024>>>(zeros(102400), 1); }},
+      {"registers_enough", [] { many_registers<<<1, 256>>>(zeros(25600), 1); }},
       {"no_opt_in", [] { dynamic_shared<<<1, 32, 100'000>>>(zeros(32)); }},
       {"opted_in", [] { opted_in(100'000); }},
       {"hungry", [] { hungry<<<1, 1>>>(zeros<char>(1), 5); }},
