@@ -98,7 +98,9 @@ TEST_P(Placement, ALaunchElsewhereIsSeen) {
     const c10::cuda::CUDAStreamGuard elsewhere(c10::cuda::getStreamFromPool(true, 0));
     TensorList moved = inputs;
     for (at::Tensor& input : moved) input = input.cpu().to(c10::Device(c10::kCUDA, 0));
-    return call(moved);
+    TensorList results = call(moved);
+    elsewhere.current_stream().synchronize();
+    return results;
   };
   const Observed seen = run_on(stream(), astray);
   EXPECT_THAT(seen.misplaced, testing::Contains(testing::EndsWith("another stream")));
