@@ -23,10 +23,11 @@ set(instructions asynchronous_copies atomics bits comparisons control conversion
 list(TRANSFORM instructions REPLACE ".+" "machine/instructions/\\0.cpp")
 add_virtual_layer(instructions ${instructions})
 
-set(checks bounds diagnosis places site_roles sync wraps race/access_page race/block_order race/block_races race/check
-    race/conflict race/vector_clock streams/footprint streams/kernel_footprint streams/stream_order unwritten/block_memory
-    unwritten/block_taints unwritten/check unwritten/lane_rules unwritten/library_calls unwritten/warp_rules
-    unwritten/written_memory)
+set(checks bounds diagnosis known_harmless places site_roles sync wraps
+    race/access_page race/block_order race/block_races race/check race/conflict race/spare_loads race/vector_clock
+    streams/footprint streams/kernel_footprint streams/stream_order
+    unwritten/block_memory unwritten/block_taints unwritten/check unwritten/lane_rules unwritten/library_calls
+    unwritten/warp_rules unwritten/written_memory)
 list(TRANSFORM checks REPLACE ".+" "checks/\\0.cpp")
 add_virtual_layer(checks ${checks})
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ATen/core/LegacyTypeDispatch.h>
+#include <c10/util/ScopeExit.h>
 
 #include "emulators/virtual/aten/admission.hpp"
 #include "emulators/virtual/aten/generators.hpp"
@@ -68,11 +69,7 @@ class HostKernel final : public c10::OperatorKernel {
       stack->push_back(call.arguments[0]);
     } else {
       count_launch();
-      OperandReport operands(call, device);
-      operands.add_inputs(uses_every_element_);
-      IValues results = run(call, device);
-      operands.add_outputs_and_send(results);
-      for (IValue& result : results) stack->push_back(std::move(result));
+      for (IValue& result : run_reported(call, device)) stack->push_back(std::move(result));
       if (type_rule_ == TypeRule::kCublasProduct) reserve_blas_workspace();
     }
     if (waits_for_device(call)) wait_for_stream();
@@ -88,6 +85,16 @@ class HostKernel final : public c10::OperatorKernel {
   bool try_transfer(const OpCall& call) const {
     if (is_copy_) return try_memcpy(call.tensor("self"), call.tensor("src"));
     return is_zero_ && try_memset(call.tensor("self"));
+  }
+
+  // An unwritten index may be why the op throws.
+  IValues run_reported(const OpCall& call, c10::Device device) const {
+    OperandReport operands(call, device);
+    const auto send = c10::make_scope_exit([&] { operands.send(); });
+    operands.add_inputs(uses_every_element_);
+    IValues results = run(call, device);
+    operands.add_outputs(results);
+    return results;
   }
 
   IValues run(const OpCall& call, c10::Device device) const {

@@ -38,13 +38,15 @@ class OperandReport {
     const bool ignores_self = call_.has("beta") && call_["beta"].isScalar() && call_["beta"].toScalar().equal(0);
     for (size_t index = 0; index < call_.arguments.size(); ++index) {
       const c10::Argument& parameter = call_.parameter(index);
-      if (parameter.is_out() || (index == 0 && ignores_self) || (is_written(parameter) && !uses_all)) continue;
+      const bool is_used = uses_all || is_among(parameter.name(), {"index", "indices"}) ||
+                           (index == 0 && is_among(name, {"index_add", "scatter_add"}));
+      if (parameter.is_out() || (index == 0 && ignores_self) || (is_written(parameter) && !is_used)) continue;
       for_each_tensor(call_.arguments[index],
-                      [&](const Tensor& tensor) { add(tensor, uses_all ? Use::kComputesFrom : Use::kPicksFrom); });
+                      [&](const Tensor& tensor) { add(tensor, is_used ? Use::kComputesFrom : Use::kPicksFrom); });
     }
   }
 
-  void add_outputs_and_send(const IValues& results) {
+  void add_outputs(const IValues& results) {
     std::vector<const void*> storages;
     for (size_t index = 0; index < call_.arguments.size(); ++index) {
       const c10::Argument& parameter = call_.parameter(index);
@@ -59,6 +61,9 @@ class OperandReport {
         if (is_plain(tensor) && std::ranges::count(storages, tensor.storage().data()) == 0) add(tensor, Use::kWrites);
       });
     }
+  }
+
+  void send() {
     for (size_t index = 0; index < operands_.size(); ++index) {
       operands_[index].sizes = shapes_[index].data();
       operands_[index].strides = shapes_[index].data() + operands_[index].rank;

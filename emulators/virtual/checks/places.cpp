@@ -31,8 +31,9 @@ std::optional<std::string> source_of(const KernelProgram& program, const std::ve
       const LineEntry& entry = routine->body.lines[at];
       const auto file = program.module->files.find(entry.file);
       if (file == program.module->files.end() || entry.line == 0) continue;
-      source = fmt::format("{}:{}", file->second, entry.line);
-      if (!is_a_librarys(file->second)) return source;
+      const std::string line = fmt::format("{}:{}", file->second, entry.line);
+      if (!is_a_librarys(file->second)) return line;
+      if (!source) source = line;
     }
   }
   return source;

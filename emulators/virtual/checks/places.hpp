@@ -9,7 +9,7 @@ namespace recrash::vgpu {
 // `gather`, of the symbol of `void ns::gather<float>(float*)`.
 std::string kernel_name(std::string_view symbol);
 
-// The innermost file:line that is the user's own, and not CUDA's, PyTorch's or Triton's; or else the outermost.
+// The innermost file:line that is the user's own, and not CUDA's, PyTorch's or Triton's; or else the innermost.
 std::optional<std::string> source_of(const KernelProgram& program, const std::vector<ThreadPlace::Position>& stack);
 
 // With its kernel, source, block and thread.

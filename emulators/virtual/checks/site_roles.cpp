@@ -1,6 +1,7 @@
 #include "emulators/virtual/checks/site_roles.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 #include <span>
 #include <tuple>
@@ -16,15 +17,22 @@ bool is_volatile_access(const Instruction& instruction) {
 // How a routine uses the values that it loads.
 class ValueUses {
  public:
-  explicit ValueUses(const FunctionBody& body) : is_read_(body.registers.size()), decides_(body.registers.size()) {
+  explicit ValueUses(const FunctionBody& body)
+      : is_read_(body.registers.size()), decides_(body.registers.size()), is_stored_(body.registers.size()) {
     for (const Instruction& instruction : body.instructions) {
       for (const Operand& operand : std::span(instruction.operands).subspan(instruction.has_result() ? 1 : 0))
         for_each_register(operand, [&](std::size_t reg) { is_read_[reg] = true; });
+      if (instruction.guard) for_each_register(*instruction.guard, [&](std::size_t reg) { decides_[reg] = true; });
+      if (instruction.verb() != "st" || instruction.operands.size() < 2) continue;
+      // What a function returns may decide a branch.
+      std::vector<bool>& used = instruction.opcode.starts_with("st.param") ? decides_ : is_stored_;
+      for_each_register(instruction.operands[1], [&](std::size_t reg) { used[reg] = true; });
     }
     if (std::ranges::none_of(body.instructions, is_volatile_access)) return;
-    for (bool grew = true; grew;) {
-      grew = false;
-      for (auto each = body.instructions.rbegin(); each != body.instructions.rend(); ++each) grew |= follow_back(*each);
+    follow_back(body, decides_);
+    follow_back(body, is_stored_);
+    for (const Instruction& each : body.instructions) {
+      if (is_volatile_access(each) && has_result_in(each, is_stored_)) stored_.insert(address_in(each));
     }
     for (std::size_t end = 0; end < body.instructions.size(); ++end) {
       const Instruction& branch = body.instructions[end];
@@ -35,7 +43,9 @@ class ValueUses {
 
   [[nodiscard]] bool is_read(const Instruction& load) const { return has_result_in(load, is_read_); }
   [[nodiscard]] bool decides_a_branch(const Instruction& load) const { return has_result_in(load, decides_); }
-  // nvcc often peels a loop's first turn, so that goes by the address.
+  // These go by the address, since each use of a volatile is a load of its own, and nvcc often peels a loop's first
+  // turn.
+  [[nodiscard]] bool is_stored(const Instruction& load) const { return stored_.contains(address_in(load)); }
   [[nodiscard]] bool spins(const Instruction& load) const { return polled_.contains(address_in(load)); }
 
  private:
@@ -53,20 +63,21 @@ class ValueUses {
     return found;
   }
 
-  // Returns whether that shows more registers to decide a branch. What a function returns may.
-  bool follow_back(const Instruction& instruction) {
-    bool grew = false;
+  // Adds the registers that those are worked out from.
+  static void follow_back(const FunctionBody& body, std::vector<bool>& registers) {
+    bool grew = true;
     const auto add = [&](std::size_t reg) {
-      grew |= !decides_[reg];
-      decides_[reg] = true;
+      grew |= !registers[reg];
+      registers[reg] = true;
     };
-    if (instruction.guard) for_each_register(*instruction.guard, add);
-    if (!instruction.opcode.starts_with("st.param") && !has_result_in(instruction, decides_)) return grew;
-    for (const Operand& operand : instruction.operands) {
-      if (operand.kind != Operand::Kind::address && &operand != instruction.operands.data())
-        for_each_register(operand, add);
+    while (std::exchange(grew, false)) {
+      for (const Instruction& instruction : body.instructions | std::views::reverse) {
+        if (!has_result_in(instruction, registers)) continue;
+        for (const Operand& operand : std::span(instruction.operands).subspan(1)) {
+          if (operand.kind != Operand::Kind::address) for_each_register(operand, add);
+        }
+      }
     }
-    return grew;
   }
 
   void find_spins(std::span<const Instruction> loop) {
@@ -76,8 +87,8 @@ class ValueUses {
     }
   }
 
-  std::vector<bool> is_read_, decides_;
-  std::set<Address> polled_;
+  std::vector<bool> is_read_, decides_, is_stored_;
+  std::set<Address> polled_, stored_;
 };
 
 SiteRole role_of(const AccessSite& site, const ValueUses& uses) {
@@ -95,8 +106,9 @@ SiteRole role_of(const AccessSite& site, const ValueUses& uses) {
                   : is_volatile_access(instruction)                           ? is_volatile
                                                                               : weak;
   role.observes = role.is_strong() && (role.acquires || uses.is_read(instruction));
-  role.reads_a_flag = !site.write && (role.is_atomic() || (role.is_strong() && uses.decides_a_branch(instruction)));
-  role.spins = role.reads_a_flag && (role.is_atomic() || uses.spins(instruction));
+  const bool steers = !site.write && role.is_strong() && uses.decides_a_branch(instruction);
+  role.spins = (!site.write && role.is_atomic()) || (steers && uses.spins(instruction));
+  role.reads_a_flag = role.spins || (steers && !uses.is_stored(instruction));
   return role;
 }
 

@@ -19,7 +19,8 @@ struct SiteRole {
   bool is_block_scoped = false;
   bool is_compare_and_swap = false;
   bool is_asynchronous = false;  // the write of a cp.async
-  // A volatile load is a flag's if its value decides a branch, and spins if a loop that stores nothing repeats it.
+  // A volatile load whose value decides a branch spins if a loop that stores nothing repeats it. It reads a flag if it
+  // spins, or if nothing is stored of that value.
   bool reads_a_flag = false, spins = false;
 
   [[nodiscard]] bool is_strong() const { return strength != Strength::weak; }

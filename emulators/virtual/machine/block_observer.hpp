@@ -43,7 +43,7 @@ class BlockObserver {
   virtual void lanes_met(Warp& /*warp*/, const Step& /*step*/, Lanes /*lanes*/) {}
   // A whole warp has come to a barrier at which it does not wait.
   virtual void arrived(unsigned /*warp*/, unsigned /*barrier*/) {}
-  // These warps have waited, and go on. `is_for_all` says that no other is left.
+  // These warps have waited, and go on. `is_for_all` says that it was for the whole block, and none went on early.
   virtual void barrier_opened(unsigned /*barrier*/, uint32_t /*warps*/, bool /*is_for_all*/) {}
 
   // A call takes that part of these lanes' stacks.

@@ -76,7 +76,7 @@ struct KernelRun {
   std::span<const std::byte> parameters;  // aligned to 16
   DeviceMemory& memory;
   int gpu, sms;
-  uint64_t grid_workspace = 0;  // of a cooperative launch
+  AddressRange grid_workspace = {};  // of a cooperative launch
   uint64_t schedule_seed = 0;
   std::vector<KernelObserver*> observers = {};
 };

@@ -102,7 +102,8 @@ void ThreadBlock::open_if_complete(NamedBarrier& barrier) {
     for (KernelObserver* const observer : core_.run.observers) observer->barrier(waiters_);
   }
   for (const auto& observer : observers_)
-    observer->barrier_opened(&barrier - barriers_.data(), barrier.waiting, (unfinished_ & ~barrier.waiting) == 0);
+    observer->barrier_opened(&barrier - barriers_.data(), barrier.waiting,
+                             is_for_all && barrier.waiting == barrier.arrived);
   ++barriers_opened_;
   for_each_lane(barrier.waiting, [&](unsigned index) {
     warps_[index].barrier_votes = votes;

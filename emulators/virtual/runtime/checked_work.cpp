@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #include "emulators/virtual/checks/bounds.hpp"
+#include "emulators/virtual/checks/known_harmless.hpp"
 #include "emulators/virtual/checks/race/check.hpp"
 #include "emulators/virtual/checks/streams/kernel_footprint.hpp"
 #include "emulators/virtual/checks/sync.hpp"
@@ -61,7 +62,7 @@ void run_checked(CudaDriver& driver, DeviceKernel& kernel, KernelRun& run, const
   if (card().check_sync) run.observers.push_back(&sync);
   if (card().check_unwritten) run.observers.push_back(&unwritten);
   if (card().check_race)
-    run.observers.insert(run.observers.end(), {&races.emplace(run, roles, card().capability), &footprint});
+    run.observers.insert(run.observers.end(), {&races.emplace(run, roles, card().capability < 70), &footprint});
   std::optional<Trap> trap = execute(run, races && roles.orders_blocks ? 1 : usable_cores());
   if (!trap) trap = bounds.late_fault();
 
@@ -70,11 +71,11 @@ void run_checked(CudaDriver& driver, DeviceKernel& kernel, KernelRun& run, const
   std::erase_if(reads, [&](const UnwrittenCheck::Finding& read) { return races && races->has_raced(read.load); });
   if (trap) report_trap(driver, run, *trap, reads);
   if (races) {
-    for (const Diagnosis& race : races->findings()) driver.report(race);
+    for (const Diagnosis& race : races->findings()) driver.report(with_known_excuse(race, kernel.symbol));
     for (const Diagnosis& race : driver.order.add(driver.stream_id(stream, run.gpu), footprint.take(), driver.memory))
       driver.report(race);
   }
-  for (const UnwrittenCheck::Finding& read : reads) driver.report(read.diagnosis);
+  for (const UnwrittenCheck::Finding& read : reads) driver.report(with_known_excuse(read.diagnosis, kernel.symbol));
 }
 
 // Between two GPUs, PyTorch has each one's stream wait for the other's.

@@ -88,9 +88,15 @@ StreamId CudaDriver::stream_id(const void* stream, int gpu) {
 CudaError CudaDriver::call(CallKind kind, const std::function<CudaError(CudaDriver&)>& body) {
   std::unique_lock lock(mutex_);
   const CudaError error = dispatch(kind, body);
-  const std::vector<LoggedFinding> findings = std::exchange(unlogged_, {});
+  const auto findings = std::exchange(unlogged_, {});
   lock.unlock();
-  std::ranges::for_each(findings, log_finding);
+  for (const auto& [finding, op] : findings) {
+    const std::string place = op.empty() ? op : op + calling_line();
+    lock.lock();
+    const bool is_new = place.empty() || reported_.insert(place).second;
+    lock.unlock();
+    if (is_new) log_finding(finding);
+  }
   return error;
 }
 
@@ -122,9 +128,14 @@ void CudaDriver::report(const Diagnosis& diagnosis) {
   std::set places{fault.kernel.value_or("") +
                   fault.source.value_or(is_race ? *fault.access : diagnosis.verdict.message)};
   if (is_race) places.insert(*fault.other->kernel + fault.other->source.value_or(*fault.other->access));
-  if (reported_.insert(fmt::format("{} {} {}", to_text(diagnosis.verdict.outcome), diagnosis.is_note, places)).second)
-    unlogged_.push_back(
-        {.verdict = diagnosis.verdict, .buffer_address = diagnosis.buffer_address, .is_note = diagnosis.is_note});
+  const std::string place = fmt::format("{} {} {}", to_text(diagnosis.verdict.outcome), diagnosis.is_note, places);
+  const LoggedFinding finding{
+      .verdict = diagnosis.verdict, .buffer_address = diagnosis.buffer_address, .is_note = diagnosis.is_note};
+  if (fault.other && fault.kernel->starts_with("aten::")) {
+    unlogged_.emplace_back(finding, place);
+  } else if (reported_.insert(place).second) {
+    unlogged_.emplace_back(finding, "");
+  }
 }
 
 void CudaDriver::refuse(const std::string& message) {

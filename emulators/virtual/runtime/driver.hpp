@@ -93,7 +93,8 @@ class CudaDriver {
   int launches_to_surface_ = 0;
   bool is_forked_ = false;
   std::set<std::string> reported_;
-  std::vector<LoggedFinding> unlogged_;
+  // The place of a finding in one of ATen's ops comes with it, to be completed by the line that called the op.
+  std::vector<std::pair<LoggedFinding, std::string>> unlogged_;
 };
 
 // The runtime keeps each thread's last error, and the driver does not.

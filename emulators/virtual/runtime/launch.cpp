@@ -108,11 +108,14 @@ CudaError launch_kernel(CudaDriver& driver, const void* handle, const LaunchRequ
                 driver.memory,
                 CudaDriver::current_gpu(),
                 card().sms};
+  constexpr uint64_t kWorkspaceBytes = 64;
   if (request.is_cooperative)
-    run.grid_workspace = driver.memory.allocate(64, DeviceBuffer::Kind::variable, run.gpu, "the grid's barrier");
+    run.grid_workspace = {
+        driver.memory.allocate(kWorkspaceBytes, DeviceBuffer::Kind::variable, run.gpu, "the grid's barrier"),
+        kWorkspaceBytes};
   run.schedule_seed = card().schedule_seed;
   run_checked(driver, *kernel, run, request.stream);
-  if (driver.memory.unmap(run.grid_workspace)) driver.memory.release(run.grid_workspace);
+  if (driver.memory.unmap(run.grid_workspace.start)) driver.memory.release(run.grid_workspace.start);
   return kSuccess;
 }
 

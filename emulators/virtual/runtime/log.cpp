@@ -59,6 +59,10 @@ std::string ask_python(const std::string& script) {
   return text;
 }
 
+Json known_to_python(std::uint64_t buffer_address) {
+  return Json::parse(ask_python(fmt::format("address = {}{}", buffer_address, kPythonQuestion)), nullptr, false);
+}
+
 }  // namespace
 
 const VirtualCard& card() {
@@ -91,9 +95,13 @@ void log_line(const char* kind, Json fields) {
   if (!card().log.empty()) _exit(2);  // or the run would pass without it
 }
 
+std::string calling_line() {
+  const Json known = known_to_python(0);
+  return known.is_object() && !known.at("call_site").empty() ? known.at("call_site").at(0).get<std::string>() : "";
+}
+
 void log_finding(LoggedFinding finding) {
-  const Json known =
-      Json::parse(ask_python(fmt::format("address = {}{}", finding.buffer_address, kPythonQuestion)), nullptr, false);
+  const Json known = known_to_python(finding.buffer_address);
   if (known.is_object()) {
     finding.call_site = known.at("call_site");
     const std::string tensor = known.at("tensor");

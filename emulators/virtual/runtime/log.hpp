@@ -17,7 +17,10 @@ void log_record(const Record& record) {
   log_line(Record::kKind, record);
 }
 
-// Adds what Python knows of it. That takes Python's own lock, so the caller must not hold the driver's.
+// These two take Python's own lock, so the caller must not hold the driver's.
+// The user's innermost line of Python, or empty.
+std::string calling_line();
+// Adds what Python knows of it.
 void log_finding(LoggedFinding finding);
 
 }  // namespace recrash::vgpu

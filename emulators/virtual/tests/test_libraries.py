@@ -6,7 +6,7 @@ LIBRARIES = "programs/libraries.cu"
 
 
 @pytest.mark.parametrize(
-    "name", ["radix_sort", "scan", "merge_sort", "wide_tiles", "grid_barrier", "lock", "end_pointer"]
+    "name", ["radix_sort", "scan", "merge_sort", "unique", "wide_tiles", "grid_barrier", "lock", "end_pointer"]
 )
 def test_the_result_is_right(run, compiled, name):
     ran = run(compiled(LIBRARIES), name)

@@ -44,6 +44,12 @@ def test_tritons_wrong_mask_is_caught_at_its_python_line(run, marked):
     assert ran.finding["call_site"][-1] == marked("wheels/triton_kernels.py", "launch")
 
 
+def test_tritons_spare_threads_race_only_if_they_use_what_they_load(run, marked):
+    fault = run(PYTHON, HERE / "scripts/triton_in_place.py").finding["fault"]
+    wanted = {marked("scripts/triton_in_place.py", mark) for mark in ("load", "store")}
+    assert {fault["source"], fault["other"]["source"]} == wanted
+
+
 def test_spconvs_wheel_gives_the_error_of_its_issue_645(run):
     ran = run(PYTHON, HERE / "wheels/spconv_rulebook.py")
     assert "merge_sort: failed on 2nd step: cudaErrorIllegalAddress" in ran.err
@@ -62,6 +68,8 @@ def test_streams_and_empty_tensors(run, marked):
         "no wait": ("race", "aten::neg", "wait_stream"),
         "reused": ("race", "aten::fill_", "record_stream"),
         "empty": ("unwritten_read", "aten::sum", "torch.empty"),
+        "again": ("unwritten_read", "aten::sum", "torch.empty"),
+        "added to": ("unwritten_read", "aten::index_add_", "torch.empty"),
         "moved": ("unwritten_read", "aten::exp", "torch.empty"),
         "product": ("unwritten_read", "aten::addmm", "torch.empty"),
     }

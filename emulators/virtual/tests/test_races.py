@@ -25,6 +25,9 @@ HAZARDS = {
     "two_locks": ("under the lock", "under the lock", "other blocks"),
     "ticket": ("part", "all parts", "__threadfence"),
     "named": ("before the named barrier", "after the named barrier", "__syncthreads"),
+    "arrive": ("produce", "consume", "__syncthreads"),
+    "grid": ("next block's", "own block's", "other blocks"),
+    "volatile_data": ("maximum", "maximum", "__syncthreads"),
     "in_flight": ("stage", "unstage", "still under way"),
     "restated": ("restate", "restated", "__syncthreads"),
     "different_values": ("flag", "flag", "use an atomic"),
@@ -32,6 +35,7 @@ HAZARDS = {
 TWINS = [
     *("broadcast", "rounds", "sum_in_a_block", "sum_of_blocks", "half_warps", "in_place", "widths", "scope"),
     *("plain_read", "fences", "relaxed", "lock", "ticket", "named", "in_flight", "restated", "unison"),
+    *("arrive", "grid", "volatile_data"),
 ]
 
 

@@ -36,7 +36,7 @@ def test_a_value_that_decides_something_is_found(run, compiled, marked, name):
     assert (fault["other"]["access"], fault["other"]["source"]) == (decision, use and marked(UNWRITTEN, use))
 
 
-@pytest.mark.parametrize("name", HAZARDS)
+@pytest.mark.parametrize("name", [*HAZARDS, "point", "fields"])
 def test_its_twin_is_clean(run, compiled, name):
     ran = run(compiled(UNWRITTEN), f"{name}_right")
     assert (ran.code, ran.out) == (0, "end: cudaSuccess\n"), ran.err

@@ -154,6 +154,13 @@ void BlockOrder::fence(unsigned warp, Lanes lanes, bool is_block_scoped) {
   });
 }
 
+// A block that is slow to leave the grid's barrier must not learn from one that has already come to the next.
+void BlockOrder::release_to_grid(const KernelRun& run, uint64_t address, const VectorClock& done) {
+  if (!run.grid_workspace.holds(address)) return grid_.released[address].join(done);
+  grid_.arriving.join(done);
+  if (++grid_.arrivals % run.grid.count() == 0) grid_.released[address] = grid_.arriving;
+}
+
 void BlockOrder::strong_access(const WarpAccess& access, const SiteRole& role) {
   const unsigned warp = access.warp.index();
   const bool reaches_far = !role.is_block_scoped && access.backing != Backing::shared;
@@ -162,17 +169,19 @@ void BlockOrder::strong_access(const WarpAccess& access, const SiteRole& role) {
     for_each_lane(access.lanes, [&](unsigned lane) {
       const Knowledge& known = knowledge_of(access.warp.first_thread() + lane);
       if (!known.fenced_near.empty()) released_near_[access.addresses[lane]].join(known.fenced_near);
-      if (!known.fenced.empty() && reaches_far) released_[access.addresses[lane]].join(known.fenced);
+      if (!known.fenced.empty() && reaches_far)
+        release_to_grid(access.warp.core().run, access.addresses[lane], known.fenced);
     });
   }
-  if (!role.observes || (released_near_.empty() && released_.empty())) return;
+  if (!role.observes || (released_near_.empty() && grid_.released.empty())) return;
   Knowledge seen;
   uint64_t last = 0;
   for_each_lane(access.lanes, [&](unsigned lane) {
     if (std::exchange(last, access.addresses[lane]) == access.addresses[lane]) return;
     if (const auto near = released_near_.find(last); near != released_near_.end())
       seen.observed_near.join(near->second);
-    if (const auto far = released_.find(last); far != released_.end() && reaches_far) seen.observed.join(far->second);
+    if (const auto far = grid_.released.find(last); far != grid_.released.end() && reaches_far)
+      seen.observed.join(far->second);
   });
   if (seen.observed.empty() && seen.observed_near.empty()) return;
   if (role.acquires) seen.acquire(role.is_block_scoped);

@@ -9,8 +9,15 @@
 
 namespace recrash::vgpu {
 
-// What has been released to each address. Blocks share this, so a kernel that uses it must run on one core.
+// What has been released to each address.
 using ReleasedClocks = std::unordered_map<uint64_t, VectorClock>;
+
+// Blocks share this, so a kernel that uses it must run on one core.
+struct GridOrder {
+  ReleasedClocks released;
+  VectorClock arriving;  // at the barrier of cooperative groups
+  uint64_t arrivals = 0;
+};
 
 class BlockOrder {
  public:
@@ -20,8 +27,8 @@ class BlockOrder {
     before,
   };
 
-  BlockOrder(const StampLayout& layout, unsigned warps, ReleasedClocks& released)
-      : layout_(layout), released_(released), warps_(warps) {}
+  BlockOrder(const StampLayout& layout, unsigned warps, GridOrder& grid)
+      : layout_(layout), grid_(grid), warps_(warps) {}
 
   void start(int64_t rank);
   [[nodiscard]] int64_t rank() const { return rank_; }
@@ -68,11 +75,12 @@ class BlockOrder {
   [[nodiscard]] const Knowledge& knowledge_of(unsigned thread) const;
   [[nodiscard]] VectorClock done_by(unsigned warp, Lanes lanes) const;
   [[nodiscard]] Knowledge pooled(unsigned warp, Lanes lanes) const;
+  void release_to_grid(const KernelRun& run, uint64_t address, const VectorClock& done);
   template <class Change>
   void change(unsigned warp, Lanes lanes, const Change& apply);
 
   const StampLayout& layout_;
-  ReleasedClocks& released_;
+  GridOrder& grid_;
   ReleasedClocks released_near_;
   int64_t rank_ = 0;
   BlockTime now_ = 1, barrier_ = 0;

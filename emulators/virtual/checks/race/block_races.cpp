@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "emulators/virtual/checks/race/spare_loads.hpp"
 #include "emulators/virtual/machine/lanewise.hpp"
 
 namespace recrash::vgpu {
@@ -48,7 +49,7 @@ BlockRaces::BlockRaces(RaceCheck& check)
       layout_(check.layout_),
       shared_layout_(check.run_),
       region_shift_(std::bit_width(shared_layout_.bytes() / 64)),
-      order_(layout_, (check.run_.block.count() + kWarpLanes - 1) / kWarpLanes, check.released_),
+      order_(layout_, (check.run_.block.count() + kWarpLanes - 1) / kWarpLanes, check.grid_order_),
       shared_(shared_layout_.bytes() / kPageBytes + 1) {}
 
 void BlockRaces::start(int64_t rank) {
@@ -300,6 +301,15 @@ bool BlockRaces::is_excused(const Visit& visit, const AccessPage& page, unsigned
   });
 }
 
+// A thread that did make that store would race as a writer.
+bool BlockRaces::is_spare(uint32_t load, uint32_t store) {
+  const std::vector<AccessSite>& sites = check_.run_.program.sites;
+  if (!sites[store].instruction->guard) return false;
+  const auto [known, is_new] = spare_loads_.try_emplace({load, store});
+  if (is_new) known->second = is_dead_unless_stored(sites[load], sites[store]);
+  return known->second;
+}
+
 // Returns whether the conflict is excused, in which case the cell must keep its excuse.
 bool BlockRaces::meet(const Visit& visit, const AccessPage& page, unsigned cell, Stamp earlier, unsigned lane,
                       bool changes) {
@@ -320,10 +330,13 @@ bool BlockRaces::meet(const Visit& visit, const AccessPage& page, unsigned cell,
                           (earlier & StampLayout::kInFlight) != 0,
                           order == BlockOrder::Order::observed,
                           role.writes && visit.role.writes && !changes};
-  const Conflict::Harm harm = conflict.harm(check_.rules_);
+  const Conflict::Harm harm = conflict.harm(check_.has_lock_step_);
   if (harm == Conflict::Harm::none) return false;
   if (is_excused(visit, page, cell, conflict, thread)) return true;
   const uint32_t site = layout_.site(earlier);
+  if (conflict.distance != grid && role.writes != visit.role.writes &&
+      (role.writes ? is_spare(access.step.detail, site) : is_spare(site, access.step.detail)))
+    return false;
   const uint64_t kind = static_cast<uint64_t>(harm) << 2 | static_cast<uint64_t>(conflict.distance);
   if (!reported_.insert(uint64_t{site} << 34 | uint64_t{access.step.detail} << 5 | kind).second) return false;
   const std::vector<AccessSite>& sites = check_.run_.program.sites;

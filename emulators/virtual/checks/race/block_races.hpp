@@ -66,6 +66,7 @@ class BlockRaces final : public BlockObserver {
   bool meet(const Visit& visit, const AccessPage& page, unsigned cell, Stamp earlier, unsigned lane, bool changes);
   [[nodiscard]] bool is_excused(const Visit& visit, const AccessPage& page, unsigned cell, const Conflict& conflict,
                                 unsigned thread) const;
+  bool is_spare(uint32_t load, uint32_t store);
   [[nodiscard]] const SiteRole& role_of(Stamp stamp) const { return check_.roles_.sites[layout_.site(stamp)]; }
 
   RaceCheck& check_;
@@ -79,6 +80,7 @@ class BlockRaces final : public BlockObserver {
   uint64_t deferred_regions_ = 0, written_regions_ = 0;
   int64_t copies_in_flight_ = 0;
   std::unordered_set<uint64_t> reported_;
+  std::map<std::pair<uint32_t, uint32_t>, bool> spare_loads_;  // by the sites of a load and a store
 };
 
 }  // namespace recrash::vgpu

@@ -48,8 +48,12 @@ std::vector<uint8_t> contended_sites(const KernelRun& run, const SiteRoles& role
 
 }  // namespace
 
-RaceCheck::RaceCheck(const KernelRun& run, const SiteRoles& roles, int capability)
-    : run_(run), roles_(roles), rules_(run, capability), layout_(run), is_contended_(contended_sites(run, roles)) {}
+RaceCheck::RaceCheck(const KernelRun& run, const SiteRoles& roles, bool has_lock_step)
+    : run_(run),
+      roles_(roles),
+      has_lock_step_(has_lock_step),
+      layout_(run),
+      is_contended_(contended_sites(run, roles)) {}
 
 std::unique_ptr<BlockObserver> RaceCheck::observe_blocks() { return std::make_unique<BlockRaces>(*this); }
 

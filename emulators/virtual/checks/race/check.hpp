@@ -13,7 +13,7 @@ namespace recrash::vgpu {
 class RaceCheck final : public KernelObserver {
  public:
   // If `roles.orders_blocks`, the kernel must run on one core.
-  RaceCheck(const KernelRun& run, const SiteRoles& roles, int capability);
+  RaceCheck(const KernelRun& run, const SiteRoles& roles, bool has_lock_step);
 
   std::unique_ptr<BlockObserver> observe_blocks() override;
 
@@ -31,12 +31,12 @@ class RaceCheck final : public KernelObserver {
 
   const KernelRun& run_;
   const SiteRoles& roles_;
-  RaceRules rules_;
+  bool has_lock_step_;
   StampLayout layout_;
   std::vector<uint8_t> is_contended_;  // by site
   StampArena arena_;
   PageTable<AccessPage> pages_;
-  ReleasedClocks released_;
+  GridOrder grid_order_;
   std::mutex mutex_;
   std::map<Pair, std::pair<Rank, Diagnosis>> found_;
 };

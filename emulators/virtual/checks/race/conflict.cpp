@@ -49,18 +49,13 @@ std::string access_name(const SiteRole& role) {
 
 }  // namespace
 
-RaceRules::RaceRules(const KernelRun& run, int capability)
-    : has_lock_step(capability < 70),
-      gathers_nms_mask(run.program.kernel().head->name.find("21gather_keep_from_mask") != std::string_view::npos) {}
-
-Conflict::Harm Conflict::harm(const RaceRules& rules) const {
+Conflict::Harm Conflict::harm(bool has_lock_step) const {
   if (is_in_flight) return later->is_asynchronous && distance == Distance::warp ? Harm::none : Harm::race;
   if (are_compatible(*this) || (was_observed && later->is_strong())) return Harm::none;
   if (is_silent) return Harm::equal_values;
-  if (rules.gathers_nms_mask && is_in_shared && earlier->writes != later->writes) return Harm::nms_mask;
   // Without `volatile`, the compiler may have moved a load ahead of a store that it was meant to follow.
   const bool is_as_written = !later->writes || (earlier->is_strong() && later->is_strong());
-  return rules.has_lock_step && distance == Distance::warp && is_as_written ? Harm::lock_step : Harm::race;
+  return has_lock_step && distance == Distance::warp && is_as_written ? Harm::lock_step : Harm::race;
 }
 
 Diagnosis diagnose_conflict(const KernelRun& run, const Conflict& conflict, Conflict::Harm harm,
@@ -80,10 +75,6 @@ Diagnosis diagnose_conflict(const KernelRun& run, const Conflict& conflict, Conf
     found.verdict.message =
         fmt::format("in {}, threads in one warp share {} with no __syncwarp(), which is safe only before Volta",
                     *fault.kernel, *fault.buffer);
-  } else if (harm == Conflict::Harm::nms_mask) {
-    found.verdict.message = fmt::format(
-        "in {}, threads read NMS's mask while bits for later boxes are added, which is known to be harmless",
-        *fault.kernel);
   } else {
     found.verdict.message = fmt::format("in {}, {} of {} races with {} by {}", *fault.kernel,
                                         access_name(*conflict.later), *fault.buffer, access_name(*conflict.earlier),

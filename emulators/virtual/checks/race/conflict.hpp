@@ -6,18 +6,9 @@
 
 namespace recrash::vgpu {
 
-struct RaceRules {
-  RaceRules(const KernelRun& run, int capability);
-
-  bool has_lock_step;  // as a warp's lanes have before Volta
-  // The last kernel of NMS in mmcv, which torchvision has too. A thread may read the mask of removed boxes while the
-  // next kept box's bits are added. Those are all for later boxes, so it keeps the same box either way.
-  bool gathers_nms_mask;
-};
-
 struct Conflict {
   enum class Distance : uint8_t { warp, block, grid };
-  enum class Harm : uint8_t { none, equal_values, lock_step, nms_mask, race };
+  enum class Harm : uint8_t { none, equal_values, lock_step, race };
 
   const SiteRole* earlier;
   const SiteRole* later;
@@ -27,7 +18,8 @@ struct Conflict {
   bool was_observed;  // through a flag, with no fence after it
   bool is_silent;     // Both write, and the later changes nothing.
 
-  [[nodiscard]] Harm harm(const RaceRules& rules) const;
+  // Before Volta, a warp's lanes run in lock step.
+  [[nodiscard]] Harm harm(bool has_lock_step) const;
 };
 
 struct ConflictPlaces {

@@ -100,8 +100,10 @@ Taint BlockMemory::load(const WarpAccess& access, unsigned lane) {
                           ? TaintSource{access.addresses[lane] + byte, access.step.detail, thread, marks[byte]}
                           : sources_[marks[byte] - kFirstCopied]};
   }
-  const bool is_in_part = all.bits != low_bits(access.bytes) && all.source.use == TaintSource::Use::copied;
-  return is_in_part && all.source.mark == kNeverWritten ? all.used_as(TaintSource::Use::padding) : all;
+  // nvcc may copy a struct's padding on its own, at an offset from the struct and just after a field.
+  const bool follows_a_field =
+      access.step.immediate > 0 && std::count(marks - access.addresses[lane] % 16, marks, kWritten) > 0;
+  return all.as_part_of(follows_a_field ? access.bytes + 1 : access.bytes);
 }
 
 void BlockMemory::mark_written(const WarpAccess& access) {

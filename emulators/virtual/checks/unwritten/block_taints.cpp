@@ -21,9 +21,11 @@ uint64_t bits_of_bytes(uint64_t bytes) {
   return bits;
 }
 
-uint64_t bytes_of_bits(uint64_t bits) {
+// A byte that is written in part, as by a bit field, counts as written unless something was computed from the rest.
+uint64_t bytes_of(const Taint& taint) {
+  const uint64_t least = taint.source.use == TaintSource::Use::computed ? 1 : 0xFF;
   uint64_t bytes = 0;
-  for (unsigned byte = 0; byte < 8; ++byte) bytes |= uint64_t{(bits >> 8 * byte & 0xFF) != 0} << byte;
+  for (unsigned byte = 0; byte < 8; ++byte) bytes |= uint64_t{(taint.bits >> 8 * byte & 0xFF) >= least} << byte;
   return bytes;
 }
 
@@ -105,9 +107,9 @@ void BlockTaints::store_registers(const WarpAccess& access) {
     Taint whole;
     for (std::size_t index = 0; index < values.size(); ++index) {
       const Taint part = registers.of(values[index], lane);
-      whole = whole | part.with((bytes_of_bits(part.bits) & low_bits(bytes)) << index * bytes);
+      whole = whole | part.with((bytes_of(part) & low_bits(bytes)) << index * bytes);
     }
-    if (whole) store(access, lane, whole);
+    if (whole) store(access, lane, whole.as_part_of(access.bytes));
   });
 }
 

@@ -62,13 +62,11 @@ Taint wholly(const LaneInputs& in) {
 Taint moved(const LaneInputs& in) {
   const std::span parts = items_of(in.instruction.operands[1]);
   Taint whole;
-  bool has_written_part = false;
   for (std::size_t index = 0; index < parts.size(); ++index) {
     const Taint part = in.registers.of(parts[index], in.lane);
     whole = whole | part.with(part.bits << index * in.width() / parts.size());
-    has_written_part |= !part;
   }
-  return has_written_part && whole.source.use == Use::copied ? whole.used_as(Use::padding) : whole;
+  return whole;
 }
 
 Taint converted(const LaneInputs& in) {

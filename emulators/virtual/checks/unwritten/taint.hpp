@@ -6,6 +6,8 @@
 
 namespace recrash::vgpu {
 
+constexpr uint64_t low_bits(uint64_t count) { return count >= 64 ? UINT64_MAX : (uint64_t{1} << count) - 1; }
+
 // The load behind an unwritten value.
 struct TaintSource {
   // What has been done with the value since. Correct code copies unwritten values, above all a struct's padding.
@@ -29,6 +31,11 @@ struct Taint {
     changed.source.use = use;
     return changed;
   }
+  // In memory, unwritten bytes that move along with written ones are taken for padding.
+  [[nodiscard]] Taint as_part_of(unsigned bytes) const {
+    const bool is_padding = bits != low_bits(bytes) && source.use == TaintSource::Use::copied;
+    return is_padding ? used_as(TaintSource::Use::padding) : *this;
+  }
   // Every bit depends on these.
   [[nodiscard]] Taint spread() const { return with(bits != 0 ? UINT64_MAX : 0).used_as(TaintSource::Use::computed); }
 
@@ -38,8 +45,6 @@ struct Taint {
 };
 
 using LaneTaints = std::array<Taint, kWarpLanes>;
-
-constexpr uint64_t low_bits(uint64_t count) { return count >= 64 ? UINT64_MAX : (uint64_t{1} << count) - 1; }
 
 // Those of one call.
 class RegisterTaints {

@@ -59,7 +59,7 @@ void WrittenMemory::copy(uint64_t to, AddressRange from) {
   for_each_page(from, [&](uint64_t start, uint64_t bytes) {
     const uint64_t target = to + (start - from.start);
     const Mark* const marks = marks_at(start);
-    if (marks == kUniformPages[kWritten].data() || marks == kUniformPages[kNeverWritten].data()) {
+    if (fill_at(start) != kMixed) {
       assign({target, bytes}, *marks);
       return true;
     }
@@ -82,9 +82,10 @@ void WrittenMemory::forget(AddressRange range) {
 std::optional<uint64_t> WrittenMemory::find(AddressRange range, Mark least) {
   std::optional<uint64_t> found;
   for_each_page(range, [&](uint64_t start, uint64_t bytes) {
+    const Fill fill = fill_at(start);
+    if (fill != kMixed && fill < least) return true;
     const Mark* const marks = marks_at(start);
-    if (marks == kUniformPages[kWritten].data()) return true;
-    if (marks == kUniformPages[kNeverWritten].data() ? least > kNeverWritten : are_written(marks, bytes)) return true;
+    if (are_written(marks, bytes)) return true;
     const Mark* const first = std::find_if(marks, marks + bytes, [&](Mark mark) { return mark >= least; });
     if (first != marks + bytes) found = start + (first - marks);
     return !found;

@@ -29,11 +29,11 @@ class WrittenMemory {
   void forget(AddressRange range);
 
   [[nodiscard]] Mark at(uint64_t address) { return *marks_at(address); }
-  // The marks from there to the end of its page.
+  // Those of the rest of its page lie around it.
   [[nodiscard]] const Mark* marks_at(uint64_t address) {
     Chunk& chunk = chunk_at(address);
     const Fill fill = chunk.pages[page_in_chunk(address)].load(std::memory_order_acquire);
-    return fill == kMixed ? chunk.marks + address % kChunkBytes : kUniformPages[fill].data();
+    return fill == kMixed ? chunk.marks + address % kChunkBytes : &kUniformPages[fill][address % kPageBytes];
   }
   // A quick look at whole pages, which may say false of a range that is written.
   [[nodiscard]] bool is_plainly_written(AddressRange range) {
@@ -62,6 +62,7 @@ class WrittenMemory {
 
   Chunk& chunk_at(uint64_t address) { return chunks_.at(address / kPagesInChunk); }
   static uint64_t page_in_chunk(uint64_t address) { return address / kPageBytes % kPagesInChunk; }
+  Fill fill_at(uint64_t address) { return chunk_at(address).pages[page_in_chunk(address)]; }
   Mark* mixed_marks_at(uint64_t address);
 
   PageTable<Chunk, 3> chunks_;

@@ -153,7 +153,7 @@ Slot read_special_register(Emitter& emitter, std::string_view name) {
     });
   if (name == "%envreg1" || name == "%envreg2")  // where cooperative groups find their grid's barrier
     return uniform(
-        e, [](const Warp& w, int64_t by) { return static_cast<uint32_t>(w.core().run.grid_workspace >> by); },
+        e, [](const Warp& w, int64_t by) { return static_cast<uint32_t>(w.core().run.grid_workspace.start >> by); },
         name.ends_with('1') ? 32 : 0);
   if (name == "%clock" || name == "%clock64" || name == "%globaltimer" || name == "%globaltimer_lo")
     return uniform(

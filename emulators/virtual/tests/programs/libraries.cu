@@ -5,6 +5,7 @@
 #include <cub/device/device_scan.cuh>
 #include <thrust/execution_policy.h>
 #include <thrust/sort.h>
+#include <thrust/unique.h>
 
 #include <algorithm>
 #include <numeric>
@@ -28,8 +29,10 @@ void with_cub(Call call, Expect expect) {
   const int* const in = on_device(values);
   int* const out = zeros<int>(values.size());
   std::size_t bytes = 0;
+  void* scratch = nullptr;
   call(nullptr, bytes, in, out, static_cast<int>(values.size()));
-  call(zeros<char>(bytes), bytes, in, out, static_cast<int>(values.size()));
+  cudaMalloc(&scratch, bytes);
+  call(scratch, bytes, in, out, static_cast<int>(values.size()));
   expect(values);
   say(on_host(out, values.size()) == values);
 }
@@ -44,6 +47,16 @@ void merge_sort() {
   thrust::stable_sort(thrust::device, data, data + values.size(), ByMagnitude{});
   std::stable_sort(values.begin(), values.end(), ByMagnitude{});
   say(on_host(data, values.size()) == values);
+}
+
+// In place, so blocks write over what earlier ones have loaded.
+void unique() {
+  std::vector<int> values = drawn(20'001);
+  std::sort(values.begin(), values.end());
+  int* const data = on_device(values);
+  const int* const end = thrust::unique(thrust::device, data, data + values.size());
+  values.erase(std::unique(values.begin(), values.end()), values.end());
+  say(on_host(data, end - data) == values);
 }
 
 // Each block reads what the next one wrote.
@@ -115,6 +128,7 @@ int main(int /*count*/, char** words) {
                   [](std::vector<int>& values) { std::partial_sum(values.begin(), values.end(), values.begin()); });
        }},
       {"merge_sort", merge_sort},
+      {"unique", unique},
       {"wide_tiles",
        [] {
          int* const sums = zeros<int>(2);

@@ -1,6 +1,9 @@
 // Races between threads. A case's name with "_right" after it is its clean twin.
+#include <cooperative_groups.h>
 #include <cuda/atomic>
 #include <cuda_pipeline.h>
+
+#include <numeric>
 
 #include "cases.cuh"
 
@@ -131,6 +134,38 @@ __global__ void named_barrier(int* out, int threads) {
   out[threadIdx.x] = slots[95 - threadIdx.x];  // [after the named barrier]
 }
 
+__global__ void arrive_early(int* out, bool is_early) {
+  __shared__ volatile int slots[32];
+  if (threadIdx.x < 32) {
+    if (is_early) asm volatile("bar.arrive 1, 64;" ::: "memory");
+    slots[threadIdx.x] = 1;  // [produce]
+    if (!is_early) asm volatile("bar.arrive 1, 64;" ::: "memory");
+  } else {
+    asm volatile("bar.sync 1, 64;" ::: "memory");
+    out[threadIdx.x] = slots[threadIdx.x - 32];  // [consume]
+  }
+}
+
+__global__ void between_grid_barriers(int* data, int* out, bool waits) {
+  const cooperative_groups::grid_group grid = cooperative_groups::this_grid();
+  grid.sync();
+  const int next = data[(blockIdx.x + 1) % gridDim.x];  // [next block's]
+  if (waits) grid.sync();
+  data[blockIdx.x] = next + 1;  // [own block's]
+  grid.sync();
+  out[blockIdx.x] = next;
+}
+
+// What it compares is data, and no flag.
+__global__ void volatile_maximum(volatile int* all, bool waits) {
+#pragma unroll 1
+  for (unsigned step = 64; step >= 32; step /= 2) {
+    volatile int* const own = all + threadIdx.x;
+    if (threadIdx.x < step && own[step] > *own) *own = own[step];  // [maximum]
+    if (waits) __syncthreads();
+  }
+}
+
 __global__ void staged(const int* in, int* out, bool waits) {
   __shared__ int stage[64];
   __pipeline_memcpy_async(&stage[threadIdx.x], &in[threadIdx.x], sizeof(int));  // [stage]
@@ -185,6 +220,18 @@ void shift_by_blocks(int blocks, bool in_place) {
   shift<<<blocks, 64>>>(data, in_place ? data : ints(64 * blocks));
 }
 
+void on_the_grid(bool waits) {
+  int *data = ints(2), *out = ints(2);
+  void* arguments[] = {&data, &out, &waits};
+  cudaLaunchCooperativeKernel(between_grid_barriers, 2, 1, arguments);
+}
+
+int* rising() {
+  std::vector<int> values(128);
+  std::iota(values.begin(), values.end(), 0);
+  return on_device(values);
+}
+
 void overlay(int word) {
   int* const data = ints(4);
   bytes_of_a_word<<<1, 64>>>(reinterpret_cast<char*>(data), data + word);
@@ -229,6 +276,12 @@ int main(int /*count*/, char** words) {
       {"ticket_right", [] { last_block_sums<<<8, 64>>>(ints(8), zeros<unsigned>(1), ints(), kRelease); }},
       {"named", [] { named_barrier<<<1, 96>>>(ints(96), 64); }},
       {"named_right", [] { named_barrier<<<1, 96>>>(ints(96), 96); }},
+      {"arrive", [] { arrive_early<<<1, 64>>>(ints(64), true); }},
+      {"arrive_right", [] { arrive_early<<<1, 64>>>(ints(64), false); }},
+      {"grid", [] { on_the_grid(false); }},
+      {"grid_right", [] { on_the_grid(true); }},
+      {"volatile_data", [] { volatile_maximum<<<1, 64>>>(rising(), false); }},
+      {"volatile_data_right", [] { volatile_maximum<<<1, 64>>>(rising(), true); }},
       {"in_flight", [] { staged<<<1, 64>>>(ints(64), ints(64), false); }},
       {"in_flight_right", [] { staged<<<1, 64>>>(ints(64), ints(64), true); }},
       {"different_values", [] { raise_flag<<<4, 64>>>(ints(), 1); }},

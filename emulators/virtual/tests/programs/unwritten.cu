@@ -89,6 +89,23 @@ __global__ void copy_padded(const long long* in, long long* out, int* byte, int 
   *byte = static_cast<int>(both >> shift & 0xFF) + 1;  // [field]
 }
 
+struct alignas(16) Point {
+  float x, y, z;
+};
+
+__global__ void move_point(const Point* in, Point* out) {
+  Point point = *in;
+  point.x += 1;
+  *out = point;
+}
+
+struct Fields {
+  unsigned low : 3, high : 29;
+};
+
+__global__ void set_low(Fields* fields, unsigned value) { fields->low = value; }
+__global__ void set_high(Fields* fields, unsigned value) { fields->high = value; }
+
 __global__ void add_pair(const __half2* in, __half* out, bool takes_high) {
   const __half2 pair = *in;  // [pair]
   const __half2 sum = __hadd2(pair, pair);
@@ -183,6 +200,19 @@ int main(int /*count*/, char** words) {
       {"memcpy_right", [] { copy_and_use(32); }},
       {"padding", [] { use_padded(40); }},
       {"padding_right", [] { use_padded(32); }},
+      {"point_right",
+       [] {
+         auto* const out = fresh<Point>(1);
+         move_point<<<1, 1>>>(reinterpret_cast<Point*>(fresh(4, 3)), out);
+         on_host(out, 1);
+       }},
+      {"fields_right",
+       [] {
+         auto* const fields = fresh<Fields>(1);
+         set_low<<<1, 1>>>(fields, 1);
+         set_high<<<1, 1>>>(fields, 2);
+         count_up<<<1, 1>>>(reinterpret_cast<int*>(fields));
+       }},
       {"halves", [] { add_pair<<<1, 1>>>(half_written(), zeros<__half>(1), true); }},
       {"halves_right", [] { add_pair<<<1, 1>>>(half_written(), zeros<__half>(1), false); }},
       {"ballot", [] { vote<<<1, 32>>>(fresh<int>(32, 8), zeros<unsigned>(1), 0x1FF); }},

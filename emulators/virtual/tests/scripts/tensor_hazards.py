@@ -38,7 +38,9 @@ def use_columns(count):
     partly[:, :count].sum()  # [empty]
     partly.t().contiguous().double()[:count].exp()  # [moved]
     torch.addmm(partly, ones(4, 2), ones(2, 8), beta=count - 5)  # [product]
+    partly[:, :count].sum()  # [again]
     partly.cpu()
+    partly[:, :count].index_add_(0, torch.tensor([1], device="cuda"), ones(1, count))  # [added to]
 
 
 def share_without_a_race():
