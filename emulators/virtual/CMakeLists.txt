@@ -6,7 +6,7 @@ function(add_virtual_layer name)
   target_compile_definitions(virtual_${name} PRIVATE FMT_HEADER_ONLY)
   # A register is read as whatever type each instruction says.
   target_compile_options(virtual_${name} PRIVATE -fno-strict-aliasing -fno-math-errno -fno-trapping-math
-                         $<$<BOOL:${RECRASH_AVX2}>:-mfma -mbmi -mbmi2 -mlzcnt>)
+                         $<$<BOOL:${RECRASH_AVX2}>:-mfma -mbmi -mbmi2 -mlzcnt -mprfchw>)
   set_target_properties(virtual_${name} PROPERTIES UNITY_BUILD ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 endfunction()
 

@@ -124,11 +124,11 @@ def time_kernels() -> None:
     print(
         f"| Kernel | `bounds` alone: G instructions a second, 1 core | {cores} cores | 1 core's time over NumPy's "
         f"| All checks: time over that, 1 core | {cores} cores | RAM added, over the bytes touched "
-        "| Time over that of a tenth of the threads |\n" + "|---" * 8 + "|"
+        "| Time over that of a tenth of the threads | The same, of `bounds` alone |\n" + "|---" * 9 + "|"
     )
     for name, kernel in KERNELS.items():
         bounds, checked = measured(name, THREADS, "--checks", "bounds"), measured(name, THREADS)
-        tenth = measured(name, THREADS // BLOCK // 10 * BLOCK)
+        fewer = THREADS // BLOCK // 10 * BLOCK
         billions = THREADS * kernel.instructions() / 1e9
         figures = (
             billions / bounds["alone"],
@@ -137,7 +137,8 @@ def time_kernels() -> None:
             checked["alone"] / bounds["alone"],
             checked["together"] / bounds["together"],
             max(checked["peak"] - bounds["peak"], 0) / (4 * THREADS * kernel.arrays),
-            checked["alone"] / tenth["alone"],
+            checked["alone"] / measured(name, fewer)["alone"],
+            bounds["alone"] / measured(name, fewer, "--checks", "bounds")["alone"],
         )
         print(f"| {name} | {' | '.join(f'{figure:.1f}' for figure in figures)} |")
 

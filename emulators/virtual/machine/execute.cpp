@@ -24,7 +24,8 @@ class DefaultFloatMode {
   unsigned callers_ = _mm_getcsr();
 };
 
-// Cores take the blocks in order. After a trap, only lower blocks go on, since one of those may trap too.
+// Cores take the blocks in order, several at a time, since neighbours use the same pages. After a trap, only lower
+// blocks go on, since one of those may trap too.
 class GridExecution {
  public:
   explicit GridExecution(const KernelRun& run) : run_(run), end_(static_cast<int64_t>(run.grid.count())) {}
@@ -35,11 +36,12 @@ class GridExecution {
     CoreState core(run_);
     core.shares_memory = shares_memory;
     std::vector<std::unique_ptr<ThreadBlock>> resident;
-    for (bool all_spin = true; !resident.empty() || has_blocks_left();) {
+    Turns own;
+    for (bool all_spin = true; !resident.empty() || has_blocks_left(own);) {
       // Blocks that wait for others, as at a grid's barrier, need those to be running.
-      if (all_spin && resident.size() < most_resident() && !admit(core, resident)) std::this_thread::yield();
+      if (all_spin && resident.size() < most_resident() && !admit(core, own, resident)) std::this_thread::yield();
       all_spin = true;
-      std::erase_if(resident, [&](const auto& block) { return !advance(*block, all_spin, between); });
+      std::erase_if(resident, [&](const auto& block) { return !advance(*block, own, all_spin, between); });
     }
   } catch (const std::exception& error) {
     record({Trap::Kind::unrunnable, {}, error.what()});
@@ -51,15 +53,29 @@ class GridExecution {
  private:
   static constexpr int kSpinsAfterTrap = 10000;
 
+  // That one core has taken.
+  struct Turns {
+    int64_t next = 0, end = 0;
+  };
+
+  [[nodiscard]] bool has_blocks_left(const Turns& own) const {
+    return may_have_a_block(own.next < own.end ? own.next : next_.load());
+  }
+
   [[nodiscard]] std::size_t most_resident() const { return static_cast<std::size_t>(run_.sms) * 32; }
 
   [[nodiscard]] bool may_have_a_block(int64_t turn) const {
     return (run_.schedule_seed == 0 ? turn : turn / kBlocksInAWave * kBlocksInAWave) < end_;
   }
 
-  bool start_next(ThreadBlock& block) {
-    for (int64_t turn = next_++; may_have_a_block(turn); turn = next_++) {
-      if (const int64_t rank = block_at_turn(run_.schedule_seed, turn); rank < end_) {
+  bool start_next(ThreadBlock& block, Turns& own) {
+    while (has_blocks_left(own)) {
+      if (own.next == own.end) {
+        const int64_t count = std::clamp<int64_t>((end_ - next_) / 256, 1, 32);
+        own.next = next_.fetch_add(count);
+        own.end = own.next + count;
+      }
+      if (const int64_t rank = block_at_turn(run_.schedule_seed, own.next++); rank < end_) {
         block.start(rank);
         return true;
       }
@@ -67,21 +83,21 @@ class GridExecution {
     return false;
   }
 
-  bool admit(CoreState& core, std::vector<std::unique_ptr<ThreadBlock>>& resident) {
-    if (!has_blocks_left()) return false;
-    if (!start_next(*resident.emplace_back(std::make_unique<ThreadBlock>(core)))) resident.pop_back();
+  bool admit(CoreState& core, Turns& own, std::vector<std::unique_ptr<ThreadBlock>>& resident) {
+    if (!has_blocks_left(own)) return false;
+    if (!start_next(*resident.emplace_back(std::make_unique<ThreadBlock>(core)), own)) resident.pop_back();
     return true;
   }
 
   // Returns whether it still holds a block.
-  bool advance(ThreadBlock& block, bool& all_spin, const std::function<void()>& between) try {
+  bool advance(ThreadBlock& block, Turns& own, bool& all_spin, const std::function<void()>& between) try {
     while (block.rank() < end_) {
       const Warp::Pause pause = block.run();
       between();
       if (pause == Warp::Pause::spinning) return !trapped_ || ++spins_after_trap_ < kSpinsAfterTrap;
       all_spin = false;
       if (pause == Warp::Pause::time_slice) return true;
-      if (!start_next(block)) break;
+      if (!start_next(block, own)) break;
     }
     return false;
   } catch (const Trap& trap) {

@@ -49,7 +49,9 @@ class AccessPage {
   [[nodiscard]] Stamp* cells_of(Plane plane) { return planes_[plane]; }
   // It needs no lock, since a wrong address does no harm.
   void prefetch(unsigned offset) const {
-    for (const Plane plane : {kWrite, kRead}) __builtin_prefetch(planes_[plane] + cell_at(offset));
+    for (const Plane plane : {kWrite, kRead}) {
+      if (has(plane)) __builtin_prefetch(planes_[plane] + cell_at(offset), /*rw=*/1);
+    }
   }
   void set(Plane plane, unsigned cell, Stamp stamp) {
     if (!has(plane)) [[unlikely]]

@@ -130,7 +130,7 @@ void BlockRaces::add_to(AccessPage& page, AccessPage::Plane plane, unsigned cell
 void BlockRaces::prefetch(const WarpAccess& access, Lanes lanes) {
   std::array<const AccessPage*, kWarpLanes> pages;
   for_each_lane(lanes, [&](unsigned lane) {
-    __builtin_prefetch(pages[lane] = &check_.pages_.at(access.addresses[lane]));
+    __builtin_prefetch(pages[lane] = &check_.pages_.at(access.addresses[lane]), /*rw=*/1);
     __builtin_prefetch(check_.run_.memory.view(access.addresses[lane]));
   });
   for_each_lane(lanes, [&](unsigned lane) { pages[lane]->prefetch(access.addresses[lane] % kPageBytes); });

@@ -109,8 +109,11 @@ Taint BlockMemory::load(const WarpAccess& access, unsigned lane) {
 void BlockMemory::mark_written(const WarpAccess& access) {
   if (access.backing == Backing::device) {
     if (access.is_run) return check_.written.assign(access.span, kWritten);
-    for_each_lane(unwritten_lanes(access),
-                  [&](unsigned lane) { check_.written.write(access.addresses[lane], access.bytes); });
+    with_size(access.bytes, [&](auto bytes) {
+      for_each_lane(unwritten_lanes(access), [&](unsigned lane) {
+        std::memset(check_.written.mixed_marks_at(access.addresses[lane]), kWritten, bytes);
+      });
+    });
   } else if (access.backing != Backing::host) {
     Mark* const marks = own_marks(access);
     if (access.is_run && access.backing == Backing::shared &&

@@ -25,22 +25,19 @@ constinit const std::array<std::array<Mark, kPageBytes>, 2> WrittenMemory::kUnif
   return pages;
 }();
 
-Mark* WrittenMemory::mixed_marks_at(uint64_t address) {
+void WrittenMemory::mix_page(uint64_t address) {
   Chunk& chunk = chunk_at(address);
   std::atomic<Fill>& fill = chunk.pages[page_in_chunk(address)];
-  if (fill.load(std::memory_order_acquire) != kMixed) {
-    const std::scoped_lock lock(mutex_);
-    if (chunk.marks == nullptr) {
-      void* const room =
-          mmap(nullptr, kChunkBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-      if (room == MAP_FAILED) throw Unrunnable("there is no room to keep track of unwritten memory");
-      if (chunk.pages.back() != kWritten) madvise(room, kChunkBytes, MADV_HUGEPAGE);  // the buffer fills it
-      chunk.marks = static_cast<Mark*>(room);
-    }
-    if (fill != kMixed) std::memset(chunk.marks + page_in_chunk(address) * kPageBytes, fill, kPageBytes);
-    fill.store(kMixed, std::memory_order_release);
+  const std::scoped_lock lock(mutex_);
+  if (chunk.marks == nullptr) {
+    void* const room =
+        mmap(nullptr, kChunkBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (room == MAP_FAILED) throw Unrunnable("there is no room to keep track of unwritten memory");
+    if (chunk.pages.back() != kWritten) madvise(room, kChunkBytes, MADV_HUGEPAGE);  // the buffer fills it
+    chunk.marks = static_cast<Mark*>(room);
   }
-  return chunk.marks + address % kChunkBytes;
+  if (fill != kMixed) std::memset(chunk.marks + page_in_chunk(address) * kPageBytes, fill, kPageBytes);
+  fill.store(kMixed, std::memory_order_release);
 }
 
 void WrittenMemory::assign(AddressRange range, Mark mark) {

@@ -22,8 +22,6 @@ constexpr Mark kWritten = 0, kNeverWritten = 1, kFirstCopied = 2;
 class WrittenMemory {
  public:
   void assign(AddressRange range, Mark mark);
-  // Within one page.
-  void write(uint64_t address, uint64_t bytes) { std::fill_n(mixed_marks_at(address), bytes, kWritten); }
   void copy(uint64_t to, AddressRange from);
   // The same as to assign kWritten, and gives back the room that the marks took.
   void forget(AddressRange range);
@@ -34,6 +32,12 @@ class WrittenMemory {
     Chunk& chunk = chunk_at(address);
     const Fill fill = chunk.pages[page_in_chunk(address)].load(std::memory_order_acquire);
     return fill == kMixed ? chunk.marks + address % kChunkBytes : &kUniformPages[fill][address % kPageBytes];
+  }
+  // The same, to be changed.
+  Mark* mixed_marks_at(uint64_t address) {
+    Chunk& chunk = chunk_at(address);
+    if (chunk.pages[page_in_chunk(address)].load(std::memory_order_acquire) != kMixed) mix_page(address);
+    return chunk.marks + address % kChunkBytes;
   }
   // A quick look at whole pages, which may say false of a range that is written.
   [[nodiscard]] bool is_plainly_written(AddressRange range) {
@@ -60,10 +64,10 @@ class WrittenMemory {
     Mark* marks = nullptr;  // take RAM only where a page has been mixed
   };
 
-  Chunk& chunk_at(uint64_t address) { return chunks_.at(address / kPagesInChunk); }
+  [[gnu::always_inline]] Chunk& chunk_at(uint64_t address) { return chunks_.at(address / kPagesInChunk); }
   static uint64_t page_in_chunk(uint64_t address) { return address / kPageBytes % kPagesInChunk; }
   Fill fill_at(uint64_t address) { return chunk_at(address).pages[page_in_chunk(address)]; }
-  Mark* mixed_marks_at(uint64_t address);
+  void mix_page(uint64_t address);
 
   PageTable<Chunk, 3> chunks_;
   std::mutex mutex_;
