@@ -31,7 +31,7 @@ std::optional<std::string> source_of(const KernelProgram& program, const std::ve
       const LineEntry& entry = routine->body.lines[at];
       const auto file = program.module->files.find(entry.file);
       if (file == program.module->files.end() || entry.line == 0) continue;
-      const std::string line = fmt::format("{}:{}", file->second, entry.line);
+      std::string line = fmt::format("{}:{}", file->second, entry.line);
       if (!is_a_librarys(file->second)) return line;
       if (!source) source = line;
     }

@@ -82,23 +82,36 @@ def build_with_nvcc(folder: Path, python: str) -> None:
     subprocess.run([python, "-c", script], check=True, env=os.environ | {"TORCH_CUDA_ARCH_LIST": "8.0+PTX"})
 
 
-def timed(folder: Path, module: str, cores: int, python: str = "") -> dict[str, float]:
+def timed(folder: Path, module: str, cores: int, python: str = "", options: tuple[str, ...] = ()) -> dict[str, float]:
     """In a process of its own, since none may load both back ends."""
     env = os.environ | {"PYTHONPATH": str(folder), "OMP_NUM_THREADS": str(cores)}
     pinned = ["taskset", "--cpu-list", ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))]
-    start = ["recrash", "run", "--", python] if python else [sys.executable]
+    start = ["recrash", "run", *options, "--", python] if python else [sys.executable]
     return dict(json.loads(subprocess.check_output([*pinned, *start, __file__, "--time", module], env=env)))
 
 
 def compare(folder: Path, peer: str, module: str, python: str = "") -> None:
     cores = len(os.sched_getaffinity(0))
-    sides = (peer, cores, ""), (module, cores, python), (module, 1, python)
-    turns = [[timed(folder, *side) for side in sides] for _ in range(3)]
+    sides: list[tuple[str, int, str, tuple[str, ...]]] = [
+        (peer, cores, "", ()),
+        (module, cores, python, ()),
+        (module, 1, python, ()),
+    ]
     title = module.title()
-    print(f"| Kernel | {peer.title()} | {title} | Ratio | {title}, {cores} cores over 1 |\n" + "|---" * 5 + "|")
+    columns = ["Kernel", peer.title(), title, "Ratio", f"{title}, {cores} cores over 1"]
+    if python:
+        sides.append((module, cores, python, ("--checks", "bounds")))
+        columns.append("All checks over `bounds` alone")
+    turns = [[timed(folder, *side) for side in sides] for _ in range(3)]
+    print(f"| {' | '.join(columns)} |\n" + "|---" * len(columns) + "|")
     for work in turns[0][0]:
-        theirs, ours, alone = (statistics.median(turn[side][work] for turn in turns) for side in range(3))
-        print(f"| {work} | {theirs * 1e3:.0f} ms | {ours * 1e3:.0f} ms | {ours / theirs:.2f} | {alone / ours:.2f} |")
+        theirs, ours, alone, *bounds = (
+            statistics.median(turn[side][work] for turn in turns) for side in range(len(sides))
+        )
+        ratios = ours / theirs, alone / ours, *(ours / each for each in bounds)
+        print(
+            f"| {work} | {theirs * 1e3:.0f} ms | {ours * 1e3:.0f} ms | {' | '.join(f'{each:.2f}' for each in ratios)} |"
+        )
 
 
 def main() -> None:

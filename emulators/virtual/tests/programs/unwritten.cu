@@ -99,12 +99,12 @@ __global__ void move_point(const Point* in, Point* out) {
   *out = point;
 }
 
-struct Fields {
+struct BitFields {
   unsigned low : 3, high : 29;
 };
 
-__global__ void set_low(Fields* fields, unsigned value) { fields->low = value; }
-__global__ void set_high(Fields* fields, unsigned value) { fields->high = value; }
+__global__ void set_low(BitFields* fields, unsigned value) { fields->low = value; }
+__global__ void set_high(BitFields* fields, unsigned value) { fields->high = value; }
 
 __global__ void add_pair(const __half2* in, __half* out, bool takes_high) {
   const __half2 pair = *in;  // [pair]
@@ -208,7 +208,7 @@ int main(int /*count*/, char** words) {
        }},
       {"fields_right",
        [] {
-         auto* const fields = fresh<Fields>(1);
+         auto* const fields = fresh<BitFields>(1);
          set_low<<<1, 1>>>(fields, 1);
          set_high<<<1, 1>>>(fields, 2);
          count_up<<<1, 1>>>(reinterpret_cast<int*>(fields));
