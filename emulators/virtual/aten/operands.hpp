@@ -38,7 +38,7 @@ class OperandReport {
     const bool ignores_self = call_.has("beta") && call_["beta"].isScalar() && call_["beta"].toScalar().equal(0);
     for (size_t index = 0; index < call_.arguments.size(); ++index) {
       const c10::Argument& parameter = call_.parameter(index);
-      const bool is_used = uses_all || is_among(parameter.name(), {"index", "indices"}) ||
+      const bool is_used = uses_all || (is_among(parameter.name(), {"index", "indices"}) && !is_written(parameter)) ||
                            (index == 0 && is_among(name, {"index_add", "scatter_add"}));
       if (parameter.is_out() || (index == 0 && ignores_self) || (is_written(parameter) && !is_used)) continue;
       for_each_tensor(call_.arguments[index],
