@@ -28,11 +28,11 @@ def places_of(cell):
 
 
 def test_each_hazard_is_found_beside_its_clean_twin_and_a_rule_hides_one(replay, sources, tmp_path):
-    (tmp_path / "known").write_text("unwritten_read slots.cu:5\n")
+    (tmp_path / "known").write_text("race slots.cu:5\n")
     result = replay(sources, "--impl", f"{RACY},{UNWRITTEN},{SOUND}", *PYTHON, device="virtual")
     assert result.outcomes == {RACY: "race", UNWRITTEN: "unwritten_read", SOUND: "ok"}, result.out
     assert places_of(result.cell(impl=RACY)) == PLACES
-    hidden = replay(sources, "--impl", UNWRITTEN, *PYTHON, "--suppress", "known", device="virtual")
+    hidden = replay(sources, "--impl", RACY, *PYTHON, "--suppress", "known", device="virtual")
     assert (hidden.code, hidden.cells[0]["suppressed"]["count"]) == (0, 1), hidden.out
 
 

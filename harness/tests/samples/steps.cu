@@ -14,6 +14,7 @@ __global__ void total(int* values, int count) {
 int main(int argc, char** argv) {
   int* values = nullptr;
   cudaMalloc(&values, 8 * sizeof(int));
+  cudaMemset(values, 0, 8 * sizeof(int));
   for (int i = 1; i < argc; ++i) {
     const std::string step = argv[i];
     if (step == "fill") fill<<<1, 32>>>(values, 8);
