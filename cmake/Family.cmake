@@ -7,9 +7,10 @@
 #   UPSTREAM, INCLUDED  files with a launch in them that an original includes: under mmcv/ops/csrc, and in this folder
 #   USES              an earlier family, whose fixed ops these call
 #   TESTS             GoogleTest suites of the fixed ops
+#   MODULES           Python files that become modules of the package
 #
 # The folder must have descriptor.cpp, calls.cpp and mutation_test.cpp. It may have fixtures.cpp, with FIXTURE_SOURCES;
-# benchmark.cpp; placement_test.cpp; and FAMILY.py.
+# benchmark.cpp; placement_test.cpp; FAMILY.py; and FAMILY_swaps.py.
 
 # Adds files of the current folder to a list that a later folder makes a target of.
 function(recrash_gather kind)
@@ -99,7 +100,7 @@ endfunction()
 
 function(recrash_family)
   cmake_parse_arguments(PARSE_ARGV 0 arg "" ""
-    "REFERENCES;KERNELS;DRIVERS;ORIGINALS;NVCC_OPTIONS;ORIGINAL_CALLERS;UPSTREAM;INCLUDED;USES;TESTS;FIXTURE_SOURCES")
+    "REFERENCES;KERNELS;DRIVERS;ORIGINALS;NVCC_OPTIONS;ORIGINAL_CALLERS;UPSTREAM;INCLUDED;USES;TESTS;FIXTURE_SOURCES;MODULES")
   cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME family)
   if(arg_UNPARSED_ARGUMENTS OR NOT family MATCHES "^[a-z][a-z0-9_]*$")
     message(FATAL_ERROR "recrash_family takes no ${arg_UNPARSED_ARGUMENTS}, or '${family}' is no lower-case C++ name")
@@ -110,10 +111,11 @@ function(recrash_family)
   recrash_gather(DRIVERS ${arg_DRIVERS})
   recrash_gather(DRIVERS_OF_${family} ${arg_DRIVERS})
   recrash_gather(OP_TESTS ${arg_TESTS})
+  recrash_gather(PYTHON_MODULES ${arg_MODULES})
   recrash_gather(MUTATION_TESTS mutation_test.cpp)
   recrash_gather(FIXTURE_MAKERS ${arg_FIXTURE_SOURCES})
   foreach(optional "FIXTURE_MAKERS;fixtures.cpp" "BENCHMARKS;benchmark.cpp" "PLACEMENT_TESTS;placement_test.cpp"
-                   "PYTHON;${family}.py")
+                   "PYTHON;${family}.py" "PYTHON;${family}_swaps.py")
     list(GET optional 1 file)
     if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${file}")
       recrash_gather(${optional})

@@ -34,6 +34,8 @@ install(TARGETS ${ops} DESTINATION "${package}")
 install(DIRECTORY harness/python/recrash/ DESTINATION "${package}" PATTERN __pycache__ EXCLUDE)
 recrash_gathered(families PYTHON)
 install(FILES ${families} DESTINATION "${package}/_families")
+recrash_gathered(modules PYTHON_MODULES)
+install(FILES ${modules} DESTINATION "${package}")
 install(FILES "${PROJECT_BINARY_DIR}/python/recrash/torch_version.txt" DESTINATION "${package}")
 
 install(DIRECTORY cases docs fixtures DESTINATION ${data})

@@ -19,8 +19,12 @@ foreach(file IN LISTS families)
   cmake_path(GET file FILENAME name)
   file(CREATE_LINK "${file}" "${package}/_families/${name}" SYMBOLIC)
 endforeach()
-foreach(name __init__.py _library.py _registering.py bench capture.py)
-  file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/recrash/${name}" "${package}/${name}" SYMBOLIC)
+set(own __init__.py _library.py _patching.py _registering.py bench capture.py)
+list(TRANSFORM own PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/recrash/")
+recrash_gathered(modules PYTHON_MODULES)
+foreach(file IN LISTS own modules)
+  cmake_path(GET file FILENAME name)
+  file(CREATE_LINK "${file}" "${package}/${name}" SYMBOLIC)
 endforeach()
 
 file(STRINGS "${TORCH_INCLUDE}/torch/headeronly/version.h" defines REGEX "define TORCH_VERSION_(MAJOR|MINOR) ")
@@ -28,5 +32,5 @@ string(REGEX MATCHALL "[0-9]+" numbers "${defines}")
 list(JOIN numbers . torch_version)
 file(CONFIGURE OUTPUT "${package}/torch_version.txt" CONTENT "${torch_version}\n")
 
-recrash_pytest(Python SUITES torch_library peers manual bench capture FOLDER tests NEEDS pytest torch
+recrash_pytest(Python SUITES torch_library peers patch sparse_layers manual bench capture FOLDER tests NEEDS pytest torch
   GPU_SUITES torch_library peers capture SLOTS 2)

@@ -7,6 +7,7 @@ recrash_family(
   INCLUDED original_spconv1_kernels.cu original_spconv2.cu
   UPSTREAM pytorch/cuda/sparse_indice.cu
   FIXTURE_SOURCES lidar.cpp
+  MODULES modules/_sparse_layer.py modules/_sparse_tensor.py modules/spconv.py modules/spconv1.py
   TESTS properties_test.cpp sparse_test.cpp)
 
 recrash_test(lidar_test SOURCES lidar_test.cpp LIBRARIES fixture_makers)

@@ -1,4 +1,7 @@
-"""Importing this package loads recrash's fixed ops, as `torch.ops.recrash.*`. `recrash.capture` saves a crash."""
+"""Importing this package loads recrash's fixed ops, as `torch.ops.recrash.*`.
+
+`recrash.patch()` swaps them into upstream's packages, and `recrash.capture` saves a crash.
+"""
 
 import sys
 
@@ -18,3 +21,4 @@ if not _is_running_capture():
     _library.load()
 
     from recrash import capture  # noqa: F401
+    from recrash._patching import patch as patch

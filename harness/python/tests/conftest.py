@@ -31,3 +31,15 @@ def sweep():
     if not os.environ.get("RECRASH_SWEEP"):
         pytest.skip("RECRASH_SWEEP names no LiDAR sweep")
     return Path(os.environ["RECRASH_SWEEP"])
+
+
+@pytest.fixture
+def spconv(monkeypatch):
+    """On one thread. On two, spconv 2.3.8's CPU convolution gives other, wrong, features at each call."""
+    module = pytest.importorskip("spconv.pytorch")
+    if not torch.cuda.is_available():  # Its backward pass asks for a stream, even on a CPU.
+        monkeypatch.setattr(module.ops, "get_current_stream", lambda: 0)
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield module
+    torch.set_num_threads(threads)

@@ -128,15 +128,6 @@ def test_sparse_convolution_is_a_dense_one_at_its_sites(device, axes, mode):
     assert_same_both_ways(ours, dense.movedim(1, -1)[tuple(sites.t())], [features, weight, bias])
 
 
-@pytest.fixture
-def spconv():
-    """On one thread. On two, spconv 2.3.8's CPU convolution gives other, wrong, features at each call."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield importorskip("spconv.pytorch")
-    torch.set_num_threads(threads)
-
-
 def test_the_backbone_is_spconvs_on_a_real_sweep(sweep, spconv):
     indices = lidar.voxels(lidar.read_points(sweep))
     features = torch.randn(len(indices), 5)
