@@ -4,7 +4,7 @@ namespace recrash::vgpu {
 namespace {
 
 enum class HazardShape : uint8_t {
-  shared_read_and_write,
+  write_after_a_barriers_read,
   shared_writes,
   read_and_write_by_blocks,
   shared_unwritten,
@@ -12,36 +12,45 @@ enum class HazardShape : uint8_t {
 };
 
 struct KnownHazard {
-  std::string_view symbol_part;
+  std::string_view symbol_start, symbol_part;
   HazardShape shape;
   const char* reason;
 };
 
 constexpr const char* kLookBack = "a tile is loaded before the look-back lets later blocks write over it";
 constexpr std::array kKnownHazards{
-    KnownHazard{"21gather_keep_from_mask", HazardShape::shared_read_and_write,
+    KnownHazard{"_Z", "21gather_keep_from_mask", HazardShape::write_after_a_barriers_read,
                 "the bits that NMS adds to its mask meanwhile are all for later boxes"},
-    KnownHazard{"23DeviceSelectSweepKernel", HazardShape::read_and_write_by_blocks, kLookBack},
-    KnownHazard{"11UniqueAgent", HazardShape::read_and_write_by_blocks, kLookBack},
-    KnownHazard{"20DeviceRleSweepKernel", HazardShape::shared_writes, "CUB sends what it discards to one slot"},
-    KnownHazard{"10SetOpAgent", HazardShape::shared_unwritten,
+    KnownHazard{"_ZN3cub", "23DeviceSelectSweepKernel", HazardShape::read_and_write_by_blocks, kLookBack},
+    KnownHazard{"_ZN6thrust", "11UniqueAgent", HazardShape::read_and_write_by_blocks, kLookBack},
+    KnownHazard{"_ZN3cub", "20DeviceRleSweepKernel", HazardShape::shared_writes,
+                "CUB sends what it discards to one slot"},
+    KnownHazard{"_ZN6thrust", "10SetOpAgent", HazardShape::shared_unwritten,
                 "Thrust looks one key past a tile, and then ignores it"}};
 
-HazardShape shape_of(const Diagnosis& found) {
+// Projects copy and edit NMS's kernel, and a copy that has lost that barrier is wrong.
+bool comes_straight_after_a_barrier(const AccessSite& read) {
+  return read.instruction != read.routine->body.instructions.data() && !read.instruction->is_labelled &&
+         read.instruction[-1].opcode == "bar.sync";
+}
+
+HazardShape shape_of(const Diagnosis& found, const AccessSite* read) {
+  using enum HazardShape;
   const Fault& fault = *found.verdict.fault;
   const bool is_shared = fault.buffer->find("shared") != std::string::npos && found.buffer_address == 0;
-  if (found.verdict.outcome != Outcome::race) return is_shared ? HazardShape::shared_unwritten : HazardShape::other;
-  const bool both_write = fault.access == fault.other->access;
-  if (is_shared) return both_write ? HazardShape::shared_writes : HazardShape::shared_read_and_write;
-  return !both_write && fault.block != fault.other->block ? HazardShape::read_and_write_by_blocks : HazardShape::other;
+  if (found.verdict.outcome != Outcome::race) return is_shared ? shared_unwritten : other;
+  if (read == nullptr) return is_shared ? shared_writes : other;
+  if (is_shared) return comes_straight_after_a_barrier(*read) ? write_after_a_barriers_read : other;
+  return fault.block != fault.other->block ? read_and_write_by_blocks : other;
 }
 
 }  // namespace
 
-Diagnosis with_known_excuse(Diagnosis found, std::string_view kernel_symbol) {
+Diagnosis with_known_excuse(Diagnosis found, const KernelProgram& program, const AccessSite* read) {
+  const std::string_view symbol = program.kernel().head->name;
   for (const KnownHazard& known : kKnownHazards) {
-    if (found.is_note || known.shape != shape_of(found) ||
-        kernel_symbol.find(known.symbol_part) == std::string_view::npos)
+    if (found.is_note || known.shape != shape_of(found, read) || !symbol.starts_with(known.symbol_start) ||
+        symbol.find(known.symbol_part) == std::string_view::npos)
       continue;
     found.is_note = true;
     found.verdict.message += std::string(", but ") + known.reason;

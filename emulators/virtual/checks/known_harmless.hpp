@@ -5,7 +5,8 @@
 
 namespace recrash::vgpu {
 
-// Makes a race or an unwritten read a note, with the reason, if it is one of those.
-Diagnosis with_known_excuse(Diagnosis found, std::string_view kernel_symbol);
+// Makes a race or an unwritten read a note, with the reason, if it is one of those. `read` is null if both
+// accesses write.
+Diagnosis with_known_excuse(Diagnosis found, const KernelProgram& program, const AccessSite* read);
 
 }  // namespace recrash::vgpu

@@ -71,11 +71,12 @@ void run_checked(CudaDriver& driver, DeviceKernel& kernel, KernelRun& run, const
   std::erase_if(reads, [&](const UnwrittenCheck::Finding& read) { return races && races->has_raced(read.load); });
   if (trap) report_trap(driver, run, *trap, reads);
   if (races) {
-    for (const Diagnosis& race : races->findings()) driver.report(with_known_excuse(race, kernel.symbol));
+    for (const Diagnosis& race : races->findings()) driver.report(race);
     for (const Diagnosis& race : driver.order.add(driver.stream_id(stream, run.gpu), footprint.take(), driver.memory))
       driver.report(race);
   }
-  for (const UnwrittenCheck::Finding& read : reads) driver.report(with_known_excuse(read.diagnosis, kernel.symbol));
+  for (const UnwrittenCheck::Finding& read : reads)
+    driver.report(with_known_excuse(read.diagnosis, run.program, read.load));
 }
 
 // Between two GPUs, PyTorch has each one's stream wait for the other's.

@@ -9,6 +9,7 @@ SEEDS = "0", "5"
 # Its two lines, and a word of what would have ordered them.
 HAZARDS = {
     "broadcast": ("set", "get", "__syncthreads"),
+    "namesake": ("namesake's write", "namesake's read", "__syncthreads"),
     "rounds": ("next round", "last round", "__syncthreads"),
     "sum_in_a_block": ("sum", "sum", "atomic"),
     "sum_of_blocks": ("sum", "sum", "other blocks"),

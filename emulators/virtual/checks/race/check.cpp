@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "emulators/virtual/checks/bounds.hpp"
+#include "emulators/virtual/checks/known_harmless.hpp"
 #include "emulators/virtual/checks/race/block_races.hpp"
 
 namespace recrash::vgpu {
@@ -79,7 +80,11 @@ std::vector<Diagnosis> RaceCheck::findings() const {
   std::vector<Diagnosis> all;
   for (const auto& [pair, finding] : found_) {
     const auto& [is_note, first, second] = pair;
-    if (!is_note || !(has_raced(first) || has_raced(second))) all.push_back(finding.second);
+    if (is_note && (has_raced(first) || has_raced(second))) continue;
+    all.push_back(with_known_excuse(finding.second, run_.program,
+                                    !first->write    ? first
+                                    : !second->write ? second
+                                                     : nullptr));
   }
   return all;
 }

@@ -207,6 +207,13 @@ __global__ void old_reduction(int* out) {
   if (own == 0) *out = last[0];
 }
 
+// It has the name of NMS's kernel, whose one race is known to be harmless.
+__global__ void gather_keep_from_mask(int* out) {
+  __shared__ int mask;
+  if (threadIdx.x == 0) mask = out[64];  // [namesake's write]
+  out[threadIdx.x] = mask;               // [namesake's read]
+}
+
 // The order in which blocks and warps ran.
 __global__ void take_turns(unsigned* order, unsigned* turns) {
   if (threadIdx.x % 32 == 0) order[atomicAdd(turns, 1U)] = (blockIdx.x * blockDim.x + threadIdx.x) / 32;
@@ -241,6 +248,7 @@ int main(int /*count*/, char** words) {
   const Cases cases{
       {"broadcast", [] { broadcast<<<1, 64>>>(on_device(std::vector(65, 7)), false); }},
       {"broadcast_right", [] { broadcast<<<1, 64>>>(on_device(std::vector(65, 7)), true); }},
+      {"namesake", [] { gather_keep_from_mask<<<1, 64>>>(ints(65)); }},
       {"rounds", [] { rounds<<<1, 64>>>(ints(64), 3, false); }},
       {"rounds_right", [] { rounds<<<1, 64>>>(ints(64), 3, true); }},
       {"sum_in_a_block", [] { total<<<1, 64>>>(zeros(1), ones(), false); }},
