@@ -17,10 +17,15 @@ add_dependencies(gpu_programs recrash)
 recrash_library(import_command COLD SOURCES import.cpp show_capture.cpp USES recrash_commands recrash_import)
 recrash_part(import "the import command" recrash_import_command)
 
-recrash_library(search_command COLD SOURCES fit/answer.cpp fit/batch.cpp fit/command.cpp fit/fit.cpp shrink/axes.cpp
-  shrink/command.cpp shrink/cutter.cpp shrink/nearest.cpp shrink/search.cpp USES recrash_commands)
+recrash_library(search_command COLD SOURCES fit/answer.cpp fit/batch.cpp fit/command.cpp fit/fit.cpp fit/step_answer.cpp
+  fit/step_run.cpp fit/step_search.cpp shrink/axes.cpp shrink/command.cpp shrink/cutter.cpp shrink/nearest.cpp
+  shrink/search.cpp shrink/shrinker.cpp USES recrash_commands)
 recrash_part(search "the fit and shrink commands" recrash_search_command)
-add_dependencies(gpu_programs part-import part-search part-virtual)
-recrash_gather(UNIT_TESTS fit/fit_test.cpp shrink/search_test.cpp)
+
+recrash_library(triage_command COLD SOURCES triage/account.cpp triage/bench.cpp triage/command.cpp triage/suspects.cpp
+  USES recrash_search_command recrash_import)
+recrash_part(triage "the triage command" recrash_triage_command)
+add_dependencies(gpu_programs part-import part-search part-triage part-virtual)
+recrash_gather(UNIT_TESTS fit/fit_test.cpp fit/step_search_test.cpp shrink/search_test.cpp)
 
 add_subdirectory(build)

@@ -77,6 +77,7 @@ struct FitOptions {
   Request request;
   double timeout = kDefaultTimeout;
   std::optional<int> max_batch;
+  std::optional<int> steps;  // of a command
   bool as_json = false;
 };
 
@@ -100,12 +101,24 @@ struct ShrinkOptions {
 
 extern "C" int shrink_fixture(const ShrinkOptions& options);
 
+struct TriageOptions {
+  Path capture;
+  std::optional<std::string> python;
+  DeviceOptions device = {.timeout = 300};
+  OutputOptions output;
+  double time_limit = 45;  // for shrinking
+};
+
+// 0 if a call is guilty, 1 if all are clean, and 2 if none is guilty but some could not be checked.
+extern "C" int triage_capture(const TriageOptions& options);
+
 struct NewOptions {
   std::string name;
   Path fixture, cases = "cases";
   std::vector<std::string> impls;
   std::vector<std::string> expect;  // OUTCOME or IMPL=OUTCOME
   std::optional<std::string> title;
+  std::optional<int64_t> memory;
   DeviceOptions device;
 };
 

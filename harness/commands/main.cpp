@@ -108,6 +108,7 @@ struct CommandLine {
   FitOptions fit;
   ImportOptions import;
   ShrinkOptions shrink;
+  TriageOptions triage;
   NewOptions new_case;
   extension::BuildRequest build;
   bool for_ctest = false;
@@ -219,9 +220,16 @@ Action set_up_compare(CLI::App& command, CommandLine& given) {
 
 Action set_up_fit(CLI::App& command, CommandLine& given) {
   FitOptions& options = given.fit;
-  add_execution_options(command, options.request, options.timeout, "By default every profile");
-  command.get_option("target")->required();
-  command.add_option("--max-batch", options.max_batch, "The largest batch to run; by default one above the scenario's")
+  add_execution_options(command, options.request, options.timeout,
+                        "By default every profile, or for a command a100-80g");
+  command.get_option("target")->required()->description(
+      "CASE[/SCENARIO], FIXTURE.h5, or after -- a command that holds {batch}");
+  command
+      .add_option("--max-batch", options.max_batch,
+                  "The largest batch to run; for a scenario, by default one above its own")
+      ->type_name("N");
+  command.add_option("--steps", options.steps, "Stop a command after this many of its optimiser's steps; by default 3")
+      ->check(CLI::Range(0, 1'000'000))
       ->type_name("N");
   command.add_flag("--json", options.as_json, "For scripts");
   return [&] { return RECRASH_FROM_PART("search", fit_batches)(options); };
@@ -265,6 +273,19 @@ Action set_up_shrink(CLI::App& command, CommandLine& given) {
   };
 }
 
+Action set_up_triage(CLI::App& command, CommandLine& given) {
+  TriageOptions& options = given.triage;
+  command.add_option("capture", options.capture, "A capture's folder")->required()->type_name("");
+  command.add_option("--python", options.python, "The interpreter; by default the job's own")->type_name("PYTHON");
+  add_device(command, options.device);
+  command.get_option("--device")->description("By default host for CPU tensors, and else cuda:0 or virtual");
+  add_sanitizer(command, options.device, "call");
+  add_output(command, options.output, "Where guilty.h5 and its run go; by default a new folder in results/");
+  command.add_option("--timeout", options.device.timeout, "For each call")->type_name("SECONDS")->capture_default_str();
+  command.add_option("--time-limit", options.time_limit, "For shrinking")->type_name("SECONDS")->capture_default_str();
+  return [&] { return RECRASH_FROM_PART("triage", triage_capture)(options); };
+}
+
 Action set_up_new(CLI::App& command, CommandLine& given) {
   NewOptions& options = given.new_case;
   command.add_option("name", options.name, "The case's name")->required()->type_name("");
@@ -273,8 +294,12 @@ Action set_up_new(CLI::App& command, CommandLine& given) {
   command.add_option("--title", options.title, "One line on the crash");
   add_list(command, "--impl", options.impls, "py:MODULE:FUNCTION", "Your own; by default the one that was captured");
   add_list(command, "--expect", options.expect, "[IMPL=]OUTCOME", "What your functions must give; by default ok");
+  command.add_option("--memory", given.memory, "A memory limit for the case")->type_name("SIZE");
   add_device(command, options.device);
-  return [&] { return new_case(options); };
+  return [&] {
+    if (given.memory) options.memory = parse_size(*given.memory);
+    return new_case(options);
+  };
 }
 
 Action set_up_build(CLI::App& command, CommandLine& given) {
@@ -334,8 +359,10 @@ int run(int argc, char** argv) {
   CLI::App* const merging = add("merge", "Make one run of all the shards of a replay, or of other runs", set_up_merge);
   CLI::App* const reporting = add("report", "Write a dashboard of one run, or of several", set_up_report);
   add("compare", "Say what changed between two runs, and fail on a regression", set_up_compare);
-  add("fit", "Find the memory that each implementation needs, and the largest batch that works", set_up_fit);
+  CLI::App* const fitting =
+      add("fit", "Find the memory that an op or a training step needs, and the largest batch", set_up_fit);
   app.add_subcommand("capture", "Run a training script, and keep its ops' last calls for when it crashes");
+  add("triage", "Replay a capture's calls, and name the one that is guilty", set_up_triage);
   CLI::App* const importing = add("import", "Make a fixture of a capture, or of saved tensors", set_up_import);
   add("shrink", "Cut a failing fixture down while its fault stays the same", set_up_shrink);
   add("new", "Start a case of your own from a fixture", set_up_new);
@@ -354,7 +381,8 @@ int run(int argc, char** argv) {
     throw BadInput("{}", unknown_name("command", argv[1], names_in(actions)));
   if (argc > 1 && argv[1] == std::string_view("capture")) return actions.at("capture")();  // its words are the script's
   try {
-    app.parse(with_brackets_kept({argv + 1, argv + argc}, {running, merging, reporting, importing, building, finding}));
+    app.parse(with_brackets_kept({argv + 1, argv + argc},
+                                 {running, merging, reporting, fitting, importing, building, finding}));
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {

@@ -19,6 +19,7 @@ void add_built_in(const NewOptions& options, NewCase& about, TextRows& rows) {
   const std::unique_ptr<CardLock> lock = device.lock_card();
   Request request;
   request.targets = {absolute(options.fixture)};
+  if (options.memory) request.memory = {*options.memory};
   for (const Task& task : make_plan(request)) {
     const Verdict verdict = device.cells_of(task, [](double) {}).front().verdict;
     if (!device.errors().empty()) throw BadInput("{}", *device.errors().begin());
@@ -105,7 +106,8 @@ int new_case(const NewOptions& options) {
   const bool built_in = find_op(fixture.op) != nullptr;
   // TOML is UTF-8, which a label need not be.
   const auto as_utf8 = [](const std::string& text) { return Json::parse(dump(text)).get<std::string>(); };
-  NewCase about{as_utf8(options.title.value_or("A crash in " + fixture.op)), options.fixture, {}, std::nullopt};
+  NewCase about{
+      as_utf8(options.title.value_or("A crash in " + fixture.op)), options.fixture, {}, std::nullopt, options.memory};
   TextRows rows{{"case", (options.cases / options.name / "case.toml").string()}};
   if (built_in) {
     add_built_in(options, about, rows);

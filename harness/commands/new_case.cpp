@@ -25,6 +25,7 @@ std::string case_text(const NewCase& about) {
       toml_string(about.title));
   if (about.original) text += fmt::format("original = {}\n", toml_string(*about.original));
   text += fmt::format("\n[scenario.fault]\nfixture = \"fault.h5\"\ngpus = [\"{}\"]\n", kDefaultProfile);
+  if (about.memory) text += fmt::format("memory = [\"{}\"]\n", exact_size(*about.memory));
   for (const Expectation& expectation : about.expectations) {
     text += fmt::format("expect.{} = {{ outcome = \"{}\"",
                         is_users(expectation.impl) ? toml_string(expectation.impl) : expectation.impl,

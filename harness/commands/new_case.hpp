@@ -10,6 +10,7 @@ struct NewCase {
   Path fixture;
   std::vector<Expectation> expectations;
   std::optional<std::string> original;
+  std::optional<int64_t> memory;
 };
 
 // Throws BadInput unless `name` can name a case that `cases` does not have yet.

@@ -84,6 +84,8 @@ struct BadFixture {
 };
 
 constexpr const char* kOutOfRam = "the worker ran out of this machine's own memory";
+// How the mismatch of a user's op that had no effect begins.
+constexpr const char* kNoEffect = "the op returned nothing and changed no input";
 
 // Neighbouring frames of a call stack that are in one program or library, innermost first.
 struct Frames {

@@ -75,6 +75,8 @@ void read_record(const Json& record, const Bytes& payload, CapturedCall& call) {
   call.time = record.at("time");
   call.number = record.at("number");
   call.thread = record.value("thread", Json()).get<std::optional<std::uint64_t>>();
+  call.step = record.value("step", Json()).get<std::optional<int64_t>>();
+  call.step_began = record.value("step_began", int64_t{0});
   call.callers = record.at("callers");
   call.autocast = record.at("autocast").get<std::optional<std::string>>();
   for (const Json& about : record.at("tensors")) {
@@ -182,6 +184,13 @@ std::string CapturedCall::describe_state() const {
   return fmt::format("{}{}", process_lives ? "still running" : "never finished",
                      device == Device::queued ? " on the GPU" : "");
 }
+
+bool tells_of_failed_device(const std::string& error) {
+  const auto says = [&](const char* words) { return error.find(words) != std::string::npos; };
+  return says("illegal memory access") || (says("CUDA error") && !says("out of memory"));
+}
+
+bool CapturedCall::shows_failed_device() const { return device == Device::failed || tells_of_failed_device(error); }
 
 std::string CapturedCall::describe() const {
   return fmt::format("{} {}, {}, {}", address, title(), local_time(), describe_state());

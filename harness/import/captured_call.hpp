@@ -20,6 +20,8 @@ struct CapturedCall {
   std::string function, error;
   double time = 0;
   int64_t number = 0;
+  std::optional<int64_t> step;
+  int64_t step_began = 0;  // the number of that step's first call
   std::vector<std::string> callers;
   std::optional<std::string> autocast;
 
@@ -32,9 +34,14 @@ struct CapturedCall {
   [[nodiscard]] std::string title() const;
   [[nodiscard]] std::string local_time() const;
   [[nodiscard]] std::string describe_state() const;
+  // It met a GPU that had failed, by its own fault or an earlier call's.
+  [[nodiscard]] bool shows_failed_device() const;
   // Its address, and those three.
   [[nodiscard]] std::string describe() const;
 };
+
+// Of an exception's first line.
+bool tells_of_failed_device(const std::string& error);
 
 struct Capture {
   std::vector<CapturedProcess> processes;

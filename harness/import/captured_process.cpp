@@ -47,6 +47,43 @@ std::string_view text_after(std::string_view text, std::string_view mark) {
   return at == std::string_view::npos ? "" : text.substr(at + mark.size());
 }
 
+template <class Value>
+void take_fact(const Json& facts, const char* name, Value& value) {
+  if (facts.contains(name)) value = facts.at(name).get<Value>();
+}
+
+int64_t size_in(const Json& bytes) {
+  return static_cast<int64_t>(std::clamp(bytes.get<double>(), 0.0, 1.0 * kLargestSize));
+}
+
+Shortage shortage_in(const Json& facts) {
+  Shortage shortage{.device = facts.at("device"), .held = size_in(facts.at("held")), .room = size_in(facts.at("room"))};
+  if (!facts.at("request").is_null()) shortage.request = size_in(facts.at("request"));
+  take_fact(facts, "call", shortage.call);
+  take_fact(facts, "fatal", shortage.fatal);
+  for (const Json& holder : facts.at("holders")) {
+    shortage.holders.push_back({holder.at("what"), size_in(holder.at("bytes"))});
+    take_fact(holder, "call", shortage.holders.back().call);
+  }
+  return shortage;
+}
+
+void read_job(const Json& facts, JobFacts& job) {
+  take_fact(facts, "python", job.python);
+  take_fact(facts, "script", job.script);
+  take_fact(facts, "capture", job.capture);
+  take_fact(facts, "script_is_guarded", job.script_is_guarded);
+  take_fact(facts, "path", job.path);
+  take_fact(facts, "watch", job.watch);
+  take_fact(facts, "unwatched", job.unwatched);
+  take_fact(facts, "other_packages", job.other_packages);
+  take_fact(facts, "error", job.error);
+  take_fact(facts, "error_at", job.error_at);
+  take_fact(facts, "step", job.step);
+  if (facts.contains("ram")) job.ram = size_in(facts.at("ram"));
+  if (facts.contains("out_of_memory")) job.shortage = shortage_in(facts.at("out_of_memory"));
+}
+
 // False at a line that is cut short or damaged.
 bool read_facts(std::string_view line, CapturedProcess& process, std::optional<int>& status) try {
   const Json facts = parse_shallow(line, "");
@@ -54,6 +91,7 @@ bool read_facts(std::string_view line, CapturedProcess& process, std::optional<i
   process.is_worker = facts.value("worker", process.is_worker);
   if (facts.contains("stopped_by")) process.stopped_by = facts.at("stopped_by").get<std::uint64_t>();
   if (facts.contains("status")) status = facts.at("status").get<std::int16_t>();
+  read_job(facts, process.job);
   return true;
 } catch (const std::exception&) {
   return false;
@@ -64,11 +102,14 @@ void read_fatal_thread(std::string_view traceback, CapturedProcess& process) {
   std::uint64_t thread = 0;
   if (std::from_chars(stack.data(), stack.data() + stack.size(), thread, 16).ec != std::errc()) return;
   process.fatal_thread = thread;
-  const std::string_view frame = text_after(stack, "\n");
-  if (!frame.starts_with("  File \"")) return;
-  const std::string_view file = frame.substr(8, frame.find("\", line ") - 8);
-  const std::string_view line = text_after(frame, "\", line ");
-  process.fatal_place = fmt::format("{:.300}:{:.10}", file, line.substr(0, line.find(' ')));
+  for (const std::string_view frame : split(text_after(stack, "\n"), '\n')) {
+    if (!frame.starts_with("  File \"")) return;
+    const std::string_view file = frame.substr(8, frame.find("\", line ") - 8);
+    if (file == process.job.capture || file.find("/torch/_dynamo/") != std::string_view::npos) continue;
+    const std::string_view line = text_after(frame, "\", line ");
+    process.fatal_place = fmt::format("{:.300}:{:.10}", file, line.substr(0, line.find(' ')));
+    return;
+  }
 }
 
 // The signal that faulthandler wrote of, or 0. For SIGTERM it writes a stack with no heading.

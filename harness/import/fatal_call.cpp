@@ -42,12 +42,6 @@ bool was_interrupted(const CapturedCall* call) {
   return has_raised(call) && (call->error.starts_with("KeyboardInterrupt") || call->error.starts_with("SystemExit"));
 }
 
-bool shows_failed_device(const CapturedCall* call) {
-  const auto says = [&](const char* words) { return call->error.find(words) != std::string::npos; };
-  return call->device == CapturedCall::Device::failed || says("illegal memory access") ||
-         (says("CUDA error") && !says("out of memory"));
-}
-
 template <class Test>
 const CapturedCall* oldest(const CallList& calls, Test test) {
   const auto found = std::ranges::find_if(calls, test);
@@ -68,8 +62,8 @@ FatalCall fatal_call_of(const CapturedProcess& process, const CallList& open) {
   if (open.empty()) return {nullptr, &process};
   if (process.end == ProcessEnd::unrecorded) return {open.front(), &process};
   // A device fails some time after the guilty call has returned, and then fails every later one.
-  if (std::ranges::any_of(open, shows_failed_device))
-    return {oldest(open, [](auto* call) { return awaits_device(call) || shows_failed_device(call); }), &process};
+  if (std::ranges::any_of(open, &CapturedCall::shows_failed_device))
+    return {oldest(open, [](auto* call) { return awaits_device(call) || call->shows_failed_device(); }), &process};
   const CapturedCall* const queued = oldest(open, awaits_device);
   if (process.fatal_thread) {
     const auto own = [&](const CapturedCall* call) { return call->thread == process.fatal_thread; };
@@ -90,7 +84,7 @@ FatalCall fatal_call_of(const CapturedProcess& process, const CallList& open) {
 
 Suspicion suspicion_of(const CapturedProcess& process, const CallList& open, const CapturedCall* call) {
   const bool clean = process.end == ProcessEnd::exited && process.status == 0;
-  if (!clean && std::ranges::any_of(open, shows_failed_device)) return Suspicion::device_failed;
+  if (!clean && std::ranges::any_of(open, &CapturedCall::shows_failed_device)) return Suspicion::device_failed;
   if (process.crashed()) return Suspicion::crashed;
   if (process.was_told_to_end() || (call != nullptr && was_interrupted(call))) return Suspicion::told_to_end;
   if (process.end == ProcessEnd::signalled) return Suspicion::killed;

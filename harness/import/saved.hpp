@@ -30,7 +30,8 @@ struct SavedTensor {
 };
 
 // `value` is JSON in which every object is a tag, as in a capture: {"tensor": index}, {"tuple": [...]},
-// {"dict": {...}}, {"float": "inf"}, {"dtype": name}, {"device": type}, {"numpy": [type, shape, values]} or
+// {"dict": {...}}, {"float": "inf"}, {"dtype": name}, {"device": type}, {"slice": "1:9:"}, {"numpy": [type, shape,
+// values]} or
 // {"object": type}. A dict whose keys are not all text also has "keys", a list of them, and a named tuple has
 // "names". An object from a pickle may also have "fields", a value that holds what was saved of it.
 struct Saved {

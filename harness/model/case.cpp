@@ -103,7 +103,8 @@ void check_implementation(const std::string& impl) {
   const auto is_name = [](std::string_view name) {
     return !name.empty() && !name.starts_with('.') && name.find_first_of("/ \t\n") == std::string_view::npos;
   };
-  if (!is_users(impl) || parts.size() != 3 || !is_name(parts[1]) || !is_name(parts[2]))
+  const auto is_library = [](std::string_view name) { return name.starts_with('/') && name.ends_with(".so"); };
+  if (!is_users(impl) || parts.size() != 3 || !(is_name(parts[1]) || is_library(parts[1])) || !is_name(parts[2]))
     throw BadInput("the implementation '{}' must be py:module:function, with the module as `import` names it", impl);
 }
 

@@ -17,9 +17,9 @@ struct DeviceOptions {
   std::string name = "auto";
   double timeout = kDefaultTimeout;
   bool require_gpu = false, sanitizer = false;
-  std::vector<std::string> sanitizer_tools;  // beside memcheck
-  Suppressions suppressions;
-  std::optional<int64_t> seed;  // of the virtual GPU's schedule
+  std::vector<std::string> sanitizer_tools = {};  // beside memcheck
+  Suppressions suppressions = {};
+  std::optional<int64_t> seed = {};  // of the virtual GPU's schedule
 
   // Throws BadInput.
   void check() const;
@@ -49,7 +49,7 @@ class DeviceWorkers {
   void set_timeout(double seconds) { workers_.set_timeout(seconds); }
   // In place of the options' seed.
   void set_schedule(int64_t seed) { options_.seed = seed; }
-  void keep_python_warm(bool on) { workers_.keep_python_warm(on); }
+  void set_warmth(Warmth warmth) { workers_.set_warmth(warmth); }
 
   // As --device would name it.
   [[nodiscard]] std::string device() const;

@@ -8,16 +8,16 @@
 namespace recrash {
 
 struct Request {
-  std::vector<std::string> targets;  // what CaseLibrary selects, or a fixture's path
+  std::vector<std::string> targets = {};  // what CaseLibrary selects, or a fixture's path
   bool all = false;
   bool full = false;
-  bool impl_from_case = false;           // also the functions that each scenario names
-  bool every_profile = false;            // unless `gpus` names some
-  bool other_profiles = false;           // the cells are to say how the profiles that have none would fare
-  std::vector<std::string> impls, gpus;  // empty for the scenario's own
-  std::vector<int64_t> memory;
-  std::optional<Path> cases;
-  std::optional<std::string> python;
+  bool impl_from_case = false;                     // also the functions that each scenario names
+  bool every_profile = false;                      // unless `gpus` names some
+  bool other_profiles = false;                     // the cells are to say how the profiles that have none would fare
+  std::vector<std::string> impls = {}, gpus = {};  // empty for the scenario's own
+  std::vector<int64_t> memory = {};
+  std::optional<Path> cases = {};
+  std::optional<std::string> python = {};
 };
 
 // One scenario and one implementation, with the matrix that its cells span.

@@ -96,19 +96,24 @@ Execution Workers::execute_beside_others(const Job& job, int jobs, int64_t spare
   return read_execution(run_process(command, limits, [](double) {}), limits, job.python.empty());
 }
 
+WarmPython* Workers::warm_python_for(const Job& job) {
+  if (job.python.empty() || is_sanitized(job.mode) || warmth_ == Warmth::cold ||
+      (warmth_ == Warmth::torch && device_ != "host"))
+    return nullptr;
+  auto& warm = warm_pythons_[fmt::format("{} {}", fmt::underlying(job.mode), card_ ? dump(*card_) : "")];
+  if (!warm) warm = std::make_shared<WarmPython>(warmth_);
+  return warm.get();
+}
+
 Execution Workers::execute_once(const Job& job, const std::string& name, const Tick& tick) {
-  Command command = command_for(device_, job, variables_);
-  ProcessLimits limits{timeout_, spare_memory()};
-  if (card_) return execute_on_card(command, *card_, job, limits, suppressions_, tick);
-  Process::Descriptors more;
-  if (warm_ && device_ == "host" && !job.python.empty()) {
-    if (!warm_python_) warm_python_ = std::make_shared<WarmPython>(job.python);
-    more[kEventDescriptor + 1] = warm_python_->socket();
-    command.variables[kWarmPythonVariable] = std::to_string(kEventDescriptor + 1);
-    limits.warm_python = warm_python_->id();
+  const Command command = command_for(device_, job, variables_);
+  const ProcessLimits limits{timeout_, spare_memory()};
+  WarmPython* const warm = warm_python_for(job);
+  if (card_) return execute_on_card(command, *card_, job, limits, suppressions_, tick, warm);
+  if (!is_sanitized(job.mode)) {
+    return read_execution(warm != nullptr ? warm->run(command, limits, tick) : run_process(command, limits, tick),
+                          limits, job.python.empty());
   }
-  if (!is_sanitized(job.mode))
-    return read_execution(run_process(command, limits, tick, more), limits, job.python.empty());
 
   // An earlier run's report must neither speak for this one nor be lost.
   Path file = unused_file(reports_ / fmt::format("{}-{}.xml", ++reports_made_, as_file_name(name)));

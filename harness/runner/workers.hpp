@@ -47,9 +47,8 @@ class Workers {
 
   void set_timeout(double seconds) { timeout_ = seconds; }
 
-  // While this is on, a user's function on the host runs in a fork of one Python. Every such job must name the same
-  // one.
-  void keep_python_warm(bool on) { warm_ = on; }
+  // Unless it is cold, every job of a user's function must name the same Python.
+  void set_warmth(Warmth warmth) { warmth_ = warmth; }
 
   // `name` is for the sanitizer's files.
   Execution execute(const Job& job, const std::string& name, const Tick& tick);
@@ -61,6 +60,8 @@ class Workers {
   Workers(std::string device, double timeout, VariableChanges variables);
 
   Execution execute_once(const Job& job, const std::string& name, const Tick& tick);
+  // Null if the job is to have a Python of its own, or none.
+  WarmPython* warm_python_for(const Job& job);
 
   std::string device_;
   double timeout_;
@@ -69,8 +70,8 @@ class Workers {
   Suppressions suppressions_;
   Path sanitizer_, reports_;
   int reports_made_ = 0;
-  bool warm_ = false;
-  std::shared_ptr<WarmPython> warm_python_;
+  Warmth warmth_ = Warmth::cold;
+  std::map<std::string, std::shared_ptr<WarmPython>> warm_pythons_;  // by mode and card
 };
 
 }  // namespace recrash

@@ -35,7 +35,7 @@ recrash_plug_in(faulty-host boxes host "${PROJECT_BINARY_DIR}/tests/faulty" host
   assignment_kernels_host boxes_originals_host)
 target_sources(faulty-host PRIVATE ${faulty})
 
-set(suites aten_builder bad_input baseline ci_gpu commands compare ctest dashboard doctor faults fit gpu_choice hazards jobs
+set(suites aten_builder bad_input baseline ci_gpu commands compare ctest dashboard doctor faults fit fit_command gpu_choice hazards jobs
   junit labels layers limits new_case originals own_fixtures planted_faults released_formats repeat run sanitizer
   shards shrink snapshots terminal virtual_hazards workspace)
 if(RECRASH_CUDA)
@@ -50,6 +50,7 @@ recrash_pytest(EndToEnd SUITES build capture_deaths host_semantics import_captur
   users_op warm_python own_cases own_family FOLDER . NEEDS h5py pytest torch GPU_SUITES users_op SLOTS 8)
 recrash_pytest(EndToEnd SUITES verdicts FOLDER . NEEDS h5py pytest scipy torch)
 recrash_pytest(EndToEnd SUITES healthy_peers healthy_training FOLDER . NEEDS h5py mmcv pytest scipy torchvision)
+recrash_pytest(EndToEnd SUITES triage triage_detector FOLDER . NEEDS h5py mmcv pytest torchvision)
 recrash_pytest(EndToEnd SUITES fit_garpn FOLDER . NEEDS h5py pytest)
 recrash_pytest(EndToEnd SUITES build_mmcv FOLDER . NEEDS h5py mmcv pytest torchvision)
 set_property(TEST EndToEnd.fit_garpn EndToEnd.build_mmcv APPEND PROPERTY LABELS slow)

@@ -18,6 +18,8 @@ libraries = ("torch", "triton", "_pytest", "pluggy", "pytest", "runpy", "threadi
 top = sys._getframe().f_back or sys._current_frames()[threading.main_thread().ident]
 frames = [frame for frame, _ in traceback.walk_stack(top)]
 frames = [frame for frame in frames if frame.f_globals.get("__name__", "").split(".")[0] not in libraries]
+is_captures = lambda frame: "_IS_RECRASH_CAPTURE" in frame.f_globals or frame.f_code.co_filename == "<recrash.capture>"
+frames = [frame for frame in frames if not is_captures(frame)]
 
 def candidates():
     for frame in frames:

@@ -1,5 +1,8 @@
+#include <algorithm>
+
 #include "harness/base/bad_input.hpp"
 #include "harness/base/installation.hpp"
+#include "harness/base/machine.hpp"
 #include "harness/base/parts.hpp"
 #include "harness/base/scratch_folder.hpp"
 #include "harness/base/text.hpp"
@@ -7,6 +10,8 @@
 #include "harness/commands/fit/answer.hpp"
 #include "harness/commands/fit/batch.hpp"
 #include "harness/commands/fit/fit.hpp"
+#include "harness/commands/fit/step_answer.hpp"
+#include "harness/commands/run/users_command.hpp"
 #include "harness/runner/cell_parts.hpp"
 
 namespace recrash {
@@ -32,19 +37,69 @@ Execution execute_at(Task task, std::optional<int64_t> batch, Workers& workers) 
   return execution;
 }
 
+// A command that fails at every batch, with no finding, says nothing of a GPU.
+void require_an_answer(const StepFit& fit) {
+  const StepRun& last = fit.runs.back();
+  const bool failed = last.verdict.outcome == Outcome::crashed && !last.verdict.fault;
+  if (fit.largest > 0 || !(failed || last.verdict.outcome == Outcome::skipped)) return;
+  const std::vector<std::string_view> lines = split(trimmed(last.last_output), '\n');
+  for (auto line = lines.end() - std::min<int64_t>(std::ssize(lines), 20); failed && line != lines.end(); ++line)
+    fmt::print(stderr, "  {}\n", printable(*line));
+  throw BadInput("at batch {}: {}", last.batch, last.verdict.message);
+}
+
+int fit_command(const FitOptions& options) {
+  const Request& request = options.request;
+  if (request.python || !request.impls.empty())
+    throw BadInput("--impl and --python are for a case or a fixture, not a command");
+  const std::shared_ptr<const Profiles> profiles = CaseLibrary(request.cases).profiles();
+  std::vector<Profile> gpus;
+  for (const std::string& name : request.gpus.empty() ? std::vector<std::string>{kDefaultProfile} : request.gpus) {
+    if (std::ranges::count(gpus, profiles->named(name).name, &Profile::name) == 0)
+      gpus.push_back(profiles->named(name));
+  }
+  require_parts({"virtual"});
+  restore_users_environment();
+  std::vector<StepFit> fits;
+  for (const Profile& gpu : gpus) {
+    const StepLimits limits{options.max_batch.value_or(kLargestBatch), spare_memory()};
+    fits.push_back(fit_steps(gpu, limits, fits, [&](int64_t batch) {
+      fmt::print(stderr, "{} at batch {}: ", printable(gpu.name), batch);
+      const StepRun run = run_steps(options, gpu, batch);
+      fmt::print(stderr, "{}, {} ({:.1f} s)\n", to_text(run.verdict.outcome), format_size(run.reserved), run.seconds);
+      return run;
+    }));
+    require_an_answer(fits.back());
+  }
+  fmt::print("{}", options.as_json ? to_json_text(fits) : to_terminal_text(fits));
+  return 0;
+}
+
+std::vector<Task> plan_to_fit(Request request) try {
+  request.every_profile = true;
+  return make_plan(request);
+} catch (const BadInput&) {
+  const auto is_a_commands = [](const std::string& word) {
+    return word.starts_with('-') || word.ends_with(".py") || word.ends_with(".sh");
+  };
+  if (std::ranges::none_of(request.targets, is_a_commands)) throw;
+  throw BadInput("one word of a command must hold {0}, as in: fit -- python train.py --batch {0}", kBatchMark);
+}
+
 }  // namespace
 
 int fit_batches(const FitOptions& options) {
   if (!(options.timeout > 0)) throw BadInput("--timeout must be more than 0 seconds");
   if (options.max_batch && (*options.max_batch < 1 || *options.max_batch > kLargestBatch))
     throw BadInput("--max-batch must be from 1 to {}", kLargestBatch);
-  Request request = options.request;
-  request.every_profile = true;
-  const std::vector<Task> tasks = make_plan(request);
+  const auto holds_batch = [](const std::string& word) { return word.find(kBatchMark) != std::string::npos; };
+  if (std::ranges::any_of(options.request.targets, holds_batch)) return fit_command(options);
+  const std::vector<Task> tasks = plan_to_fit(options.request);
+  if (options.steps) throw BadInput("--steps is for a command");
   require_parts(parts_for(tasks, "host"));
   const PtxasReports ptxas(installation::ptxas_reports());
   Workers workers = Workers::on_host(options.timeout);
-  workers.keep_python_warm(true);
+  workers.set_warmth(Warmth::torch);
   std::vector<Answer> answers;
   for (const Task& task : tasks) {
     const std::optional<int64_t> own = batch_of(task.fixture);

@@ -1,19 +1,12 @@
 #include <algorithm>
-#include <chrono>
 
 #include "harness/base/bad_input.hpp"
-#include "harness/base/scratch_folder.hpp"
 #include "harness/commands/commands.hpp"
-#include "harness/commands/shrink/nearest.hpp"
-#include "harness/commands/values.hpp"
+#include "harness/commands/shrink/shrinker.hpp"
 #include "harness/fixture/check_call.hpp"
 
 namespace recrash {
 namespace {
-
-constexpr double kLeastTrialSeconds = 60;
-
-struct OutOfTime : std::exception {};
 
 Task only_task(const ShrinkOptions& options) {
   Request request = options.request;
@@ -35,88 +28,6 @@ Task only_task(const ShrinkOptions& options) {
   return task;
 }
 
-// Runs variants of a task's fixture, in the one configuration where it first failed.
-class Trials {
- public:
-  Trials(const ShrinkOptions& options, Task task)
-      : options_(options), task_(std::move(task)), device_(options.device, scratch_.path()) {
-    device_.prepare({task_});
-    start_ = std::chrono::steady_clock::now();
-    const std::vector<Cell> cells = device_.cells_of(task_, [](double) {});
-    if (!device_.errors().empty()) throw BadInput("{}", *device_.errors().begin());
-    const auto failing = std::ranges::find_if(cells, [](const Cell& cell) {
-      return cell.verdict.outcome != Outcome::ok && cell.verdict.outcome != Outcome::skipped;
-    });
-    first_ = failing != cells.end() ? *failing : cells.front();
-    if (!device_.on_cuda()) std::erase_if(task_.gpus, [&](const Profile& gpu) { return gpu.name != first_.gpu; });
-    task_.gpus.resize(1);
-    task_.expectation = {task_.expectation.impl};  // or a trial that lacks an expected hazard could count as skipped
-    task_.memory = {first_.memory_limit};
-    if (first_.verdict.outcome != Outcome::timeout)
-      device_.set_timeout(std::min(options.device.timeout, std::max(kLeastTrialSeconds, 10 * device_.seconds())));
-  }
-
-  [[nodiscard]] const Cell& first() const { return first_; }
-  [[nodiscard]] int count() const { return count_; }
-  [[nodiscard]] double seconds() const {
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
-  }
-
-  // Throws OutOfTime once this share of the time limit has passed. A user's function runs in a fork of a warm Python,
-  // unless it is to run just as a replay would.
-  Verdict run(const FixtureContents& contents, double share, bool as_a_replay = false) {
-    device_.keep_python_warm(!as_a_replay);
-    if (seconds() > share * options_.time_limit) throw OutOfTime();
-    write_fixture(scratch_.path() / "trial.h5", contents, Packing::plain);
-    task_.fixture = Fixture::open(scratch_.path() / "trial.h5");
-    ++count_;
-    return device_.cells_of(task_, [](double) {}).front().verdict;
-  }
-
- private:
-  const ShrinkOptions& options_;
-  Task task_;
-  ScratchFolder scratch_;
-  DeviceWorkers device_;
-  std::unique_ptr<CardLock> lock_ = device_.lock_card();
-  std::chrono::steady_clock::time_point start_;
-  Cell first_;
-  int count_ = 1;
-};
-
-void describe_cut(const Fixture& before, const FixtureContents& after, TextRows& rows) {
-  for (const auto& [name, tensor] : outline_of(after, "").inputs) {
-    const Shape& was = before.inputs.at(name).shape;
-    rows.push_back({name, to_text(tensor.shape) + (was == tensor.shape ? "" : ", from " + to_text(was))});
-    if (const Array* const values = std::get_if<Array>(&after.inputs.at(name))) {
-      const std::string all = describe_values(*values);
-      rows.push_back({"", all.empty() ? describe_range(*values) : all});
-    }
-  }
-}
-
-// Returns whether it ran to its end.
-bool search_and_save(Search& search, Cutter& cutter, const Path& out) try {
-  search.run([&](std::size_t axis) {
-    const CutAxis& about = cutter.plan().axes[axis];
-    fmt::print(stderr, "{}: {} of {}\n", printable(about.name), search.best().kept[axis].size(), about.size);
-    write_fixture(out, cutter.apply(search.best()));  // so that an interruption loses little
-  });
-  return true;
-} catch (const OutOfTime&) {
-  return false;
-}
-
-std::string find_passing(Cutter& cutter, const Search& search, Trials& trials, const std::optional<Path>& out) try {
-  const auto passes = [&](const FixtureContents& contents) { return trials.run(contents, 1).outcome == Outcome::ok; };
-  const std::optional<Neighbour> nearest = nearest_passing(cutter, search, passes);
-  if (!nearest) return "none of the near inputs that were tried";
-  if (out) write_fixture(*out, nearest->contents);
-  return nearest->change + (out ? "; saved as " + out->string() : "");
-} catch (const OutOfTime&) {
-  return "none was found within --time-limit";
-}
-
 }  // namespace
 
 int shrink_fixture(const ShrinkOptions& options) {
@@ -129,8 +40,13 @@ int shrink_fixture(const ShrinkOptions& options) {
   kept_files.push_back(options.out);
   if (options.passing) require_writable(*options.passing, kept_files);
 
-  Trials trials(options, task);
-  Verdict fault = trials.first().verdict;
+  const ScratchFolder reports;
+  DeviceWorkers device(options.device, reports.path());
+  const std::unique_ptr<CardLock> lock = device.lock_card();
+  device.prepare({task});
+  const Cell first = first_failing(device.cells_of(task, [](double) {}));
+  if (!device.errors().empty()) throw BadInput("{}", *device.errors().begin());
+  const Verdict& fault = first.verdict;
   if (fault.outcome == Outcome::skipped || fault.outcome == Outcome::hardware_fault) {
     fmt::print(stderr, "recrash: nothing could be shrunk: {}\n", printable(fault.message));
     return fault.outcome == Outcome::skipped ? 77 : 1;
@@ -144,31 +60,20 @@ int shrink_fixture(const ShrinkOptions& options) {
   }
   fmt::print(stderr, "{}: {}\n", to_text(fault.outcome), printable(fault.message));
 
-  Cutter cutter(task.fixture);
-  Search search(cutter.plan(), cutter.whole(),
-                [&](const Cut& cut) { return compare_with(fault, trials.run(cutter.apply(cut), 0.8)); });
-  const bool finished = search_and_save(search, cutter, options.out);
-  const FixtureContents smallest = cutter.apply(search.best());
-  write_fixture(options.out, smallest);
-  const Verdict last = trials.run(smallest, INFINITY, /*as_a_replay=*/true);
+  Shrinker shrinker(device, task, first, {options.device.timeout, options.time_limit, Warmth::torch});
+  const TextRows cut = shrinker.shrink(options.out, options.passing,
+                                       [](const std::string& news) { fmt::print(stderr, "{}\n", printable(news)); });
+  const Verdict last = shrinker.check_as_a_replay();
 
   TextRows rows{{"fixture", options.out.string()}, {"fault", to_text(last.outcome) + ": " + last.message}};
   if (last.fault && last.fault->source) rows.push_back({"source", *last.fault->source});
   if (last.fault && last.fault->other && last.fault->other->source)
     rows.push_back({"other", *last.fault->other->source});
-  describe_cut(task.fixture, smallest, rows);
-  for (std::size_t axis = 0; axis < cutter.plan().axes.size(); ++axis) {
-    const Places& kept = search.best().kept[axis];
-    const CutAxis& about = cutter.plan().axes[axis];
-    if (std::ssize(kept) < about.size) rows.push_back({"kept", about.name + ": " + describe_places(kept)});
-  }
-  rows.push_back({"nearest passing", find_passing(cutter, search, trials, options.passing)});
-  if (!finished) rows.push_back({"note", "--time-limit was reached; shrink the result again to go on"});
+  rows.insert(rows.end(), cut.begin(), cut.end());
   const bool steady = compare_with(fault, last) == Trial::same_fault;
   if (!steady) rows.push_back({"note", "the fault did not come again in a last check, so it comes and goes"});
-  rows.push_back(
-      {"took", fmt::format("{} on {}, {} at {}, in {:.0f} s", counted(trials.count(), "replay"), trials.first().device,
-                           trials.first().gpu, format_size(trials.first().memory_limit), trials.seconds())});
+  rows.push_back({"took", fmt::format("{} on {}, {} at {}, in {:.0f} s", counted(shrinker.replays(), "replay"),
+                                      first.device, first.gpu, format_size(first.memory_limit), shrinker.seconds())});
   fmt::print("{}", aligned(rows));
   return steady ? 0 : 1;
 }

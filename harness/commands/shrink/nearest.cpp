@@ -27,8 +27,11 @@ class Neighbourhood {
       : cutter_(cutter), search_(search), passes_(passes), failing_(cutter.apply(search.best())) {}
 
   std::optional<Neighbour> nearest() {
-    if (with_fewer(false) || as_dense() || with_other_integer() || with_other_param() || with_shift() ||
-        with_witness() || with_fewer(true))
+    const auto with_other_index = [&] { return with_other_integer(false) || with_other_integer(true); };
+    // A guessed axis may have been cut until the fault hangs on its size, which it did not before.
+    const bool guessed = cutter_.plan().guessed;
+    if ((guessed && with_other_index()) || with_fewer(false) || as_dense() || (!guessed && with_other_index()) ||
+        with_other_param() || with_shift() || with_witness() || with_fewer(true))
       return found_;
     return std::nullopt;
   }
@@ -65,20 +68,24 @@ class Neighbourhood {
     return !search_.best().dense && offer("with every tensor contiguous", contents);
   }
 
-  bool with_other_integer() {
+  // Floats count if they are whole, as a RoI's batch index is.
+  bool with_other_integer(bool at_zero) {
     for (const auto& [name, input] : failing_.inputs) {
       const auto* const values = std::get_if<Array>(&input);
       if (values == nullptr || values->count() > kMostNudged) continue;
-      if (values->dtype() != DType::int32 && values->dtype() != DType::int64) continue;
+      const DType dtype = values->dtype();
+      if (dtype != DType::int32 && dtype != DType::int64 && !is_floating(dtype)) continue;
       for (int64_t index = values->count(); index-- > 0;) {
-        for (const double change : {1, -1}) {
-          const double wanted = (*values)[index] + change;
-          if (std::abs(wanted) >= std::min(info(values->dtype()).largest, 0x1p53)) continue;
+        const double value = (*values)[index];
+        if (value != std::trunc(value) || (is_floating(dtype) && (value == 0 || std::abs(value) > 0x1p53))) continue;
+        for (const double wanted : at_zero ? std::vector{0.0} : std::vector{value + 1, value - 1}) {
+          if (std::abs(wanted) >= std::min(info(dtype).largest, 0x1p53) || (at_zero && std::abs(value) < 2)) continue;
           Array nudged = copy_of(*values);
           nudged.set(index, wanted);
+          const std::string was =
+              is_floating(dtype) ? fmt::format("{:.0f}", value) : std::to_string(values->integer(index));
           const std::string element = name + to_text(unravel(index, values->shape()));
-          if (offer_input(fmt::format("with {} = {}, not {}", element, nudged.integer(index), values->integer(index)),
-                          name, nudged))
+          if (offer_input(fmt::format("with {} = {:.0f}, not {}", element, nudged[index], was), name, nudged))
             return true;
         }
       }

@@ -12,8 +12,8 @@ struct Neighbour {
 
 using Passes = std::function<bool(const FixtureContents&)>;
 
-// In order: one place fewer, a whole number off by one, a shift of some floating-point values, another part of the
-// whole input, and no places at all.
+// In order: one place fewer, a whole number off by one or at 0, a shift of some floating-point values, another part of
+// the whole input, and no places at all. For a user's op the whole number comes first.
 std::optional<Neighbour> nearest_passing(Cutter& cutter, const Search& search, const Passes& passes);
 
 // "index 17", "indices 0 to 3", "indices 3, 9"

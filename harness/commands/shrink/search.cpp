@@ -135,12 +135,29 @@ void Search::cut_axis(std::size_t axis) {
   }
 }
 
+// An axis of indices has innocent places. One that they point into has none, and cutting it first would make the
+// innocent guilty.
+std::vector<std::size_t> Search::axes_in_order() {
+  std::vector<std::size_t> axes(plan_.axes.size());
+  std::iota(axes.begin(), axes.end(), 0);
+  if (!plan_.guessed || axes.size() < 2) return axes;
+  std::ranges::stable_partition(axes, [&](std::size_t axis) {
+    return std::ranges::any_of(std::array{best_.kept[axis].front(), best_.kept[axis].back()}, [&](int64_t place) {
+      Cut cut = best_;
+      cut.kept[axis] = {place};
+      return tried(cut) == Trial::passes;
+    });
+  });
+  return axes;
+}
+
 void Search::run(const std::function<void(std::size_t axis)>& improved) {
   Cut dense = best_;
   dense.dense = true;
   if (!best_.dense && tried(dense) == Trial::same_fault) best_ = dense;
+  const std::vector<std::size_t> axes = axes_in_order();
   for (bool any = true; std::exchange(any, false);) {
-    for (std::size_t axis = 0; axis < plan_.axes.size(); ++axis) {
+    for (const std::size_t axis : axes) {
       const Places before = best_.kept[axis];
       cut_axis(axis);
       if (best_.kept[axis].size() == before.size()) continue;

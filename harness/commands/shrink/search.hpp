@@ -29,6 +29,7 @@ class Search {
 
  private:
   Trial tried(const Cut& cut);
+  std::vector<std::size_t> axes_in_order();
   bool keeps_fault(std::size_t axis, Places places);
   bool can_spare_some(std::size_t axis);
   void cut_axis(std::size_t axis);

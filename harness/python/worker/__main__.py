@@ -1,7 +1,7 @@
 """Calls a user's function on a fixture's tensors, in the user's own Python. recrash-python-worker starts it:
 
     call REQUEST EVENTS INPUTS RESULTS TRACEBACK    each a file descriptor
-    serve SOCKET                                    to be forked for each of many calls, on the host
+    serve SOCKET torch|packages                     to be forked for each of many calls, keeping those imported
 
 It needs only Python 3.7 and PyTorch 1.10, or later. harness/worker/python/request.cpp writes its request.
 """
@@ -12,10 +12,12 @@ import contextlib
 import faulthandler
 import functools
 import importlib
+import importlib.util
 import json
 import os
 import sys
 import traceback
+import types
 from typing import Any, NoReturn
 
 WRITES_BYTECODE, sys.dont_write_bytecode = sys.dont_write_bytecode, True
@@ -40,10 +42,24 @@ def refuse(message: str) -> NoReturn:
     events.leave("bad_fixture", message=message)
 
 
+def owner_of(path: str, module: str) -> Any:
+    """`module` may be a library's path. For an op of torch.ops, it is only what registers that."""
+    torch = sys.modules["torch"]
+    if path.startswith("torch.ops."):
+        (torch.ops.load_library if os.path.isabs(module) else importlib.import_module)(module)
+        return types.SimpleNamespace(torch=torch)
+    if not os.path.isabs(module):
+        return importlib.import_module(module)
+    spec: Any = importlib.util.spec_from_file_location(os.path.basename(module).split(".")[0], module)
+    extension = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(extension)
+    return extension
+
+
 def find_function(name: str) -> Any:
     module, path = name.split(":")
     try:
-        function = functools.reduce(getattr, path.split("."), importlib.import_module(module))
+        function = functools.reduce(getattr, path.split("."), owner_of(path, module))
     except BaseException as error:
         refuse(f"{sys.executable} cannot load {name}: {describe(error)}")
     if not callable(function):
@@ -70,6 +86,7 @@ def call(request_file: int, inputs_file: int, results_file: int, traceback_file:
     import recrash_packages as packages
     import recrash_refusals as refusals
     import recrash_tensors as tensors
+    import recrash_warm as warm
     import torch
 
     request = json.loads(os.pread(request_file, os.fstat(request_file).st_size, 0))
@@ -83,6 +100,7 @@ def call(request_file: int, inputs_file: int, results_file: int, traceback_file:
         bound = calling.Call(find_function(request["function"]), request)
     except calling.MisfitError as error:
         refuse(str(error))
+    warm.report_imports()
 
     faulthandler.enable(traceback_file)
     in_op, built, checked = False, None, False
@@ -114,6 +132,7 @@ def call(request_file: int, inputs_file: int, results_file: int, traceback_file:
             events.send("returned")
             in_op = False
             packages.report(checked)
+            warm.report_imports()
             events.leave("results", **tensors.save(results, inputs, results_file))
         except BaseException as error:
             with contextlib.suppress(Exception):
@@ -137,7 +156,7 @@ def main() -> None:
         os.environ["LD_PRELOAD"] = others  # the guard is not for its children
     if mode == "serve":
         import_torch_and_the_rest()
-        files = sys.modules["recrash_warm"].serve(int(words[0]))
+        files = sys.modules["recrash_warm"].serve(int(words[0]), keep_packages=words[1] == "packages")
         events.descriptor = files[1]
     else:
         files = [int(word) for word in words]

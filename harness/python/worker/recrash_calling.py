@@ -40,6 +40,8 @@ def _decode(value: Any, tensors: dict[str, torch.Tensor]) -> Any:
     if tag == "dtype":
         dtype = getattr(torch, inner, None)
         return dtype if isinstance(dtype, torch.dtype) else None
+    if tag == "slice":
+        return ... if inner == "..." else slice(*(int(bound) if bound else None for bound in inner.split(":")))
     if tag == "device":
         return torch.device(inner if torch.cuda.is_available() else "cpu")
     return float(inner) if tag == "float" else tuple(inner) if tag == "plain_tuple" else inner

@@ -35,7 +35,7 @@ Path preloadable_library(const ScratchFolder& scratch) {
     throw BadInput("LD_PRELOAD cannot name {}, or a link to it in {}; set TMPDIR to a folder with no space, colon or $",
                    library.string(), scratch.path().parent_path().string());
   }
-  std::filesystem::create_directory_symlink(installation::programs(), link);
+  if (!exists(link)) std::filesystem::create_directory_symlink(installation::programs(), link);
   return link / library.lexically_relative(installation::programs());
 }
 

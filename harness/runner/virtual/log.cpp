@@ -34,7 +34,7 @@ LogRecord record_in(std::string_view line) try {
 
 VirtualLog::VirtualLog(const Path& folder, Listener listener)
     : file_(absolute(folder) / "log.jsonl"),
-      reader_(open(file_.c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, 0600), file_.c_str()),
+      reader_(open(file_.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600), file_.c_str()),
       listener_(std::move(listener)) {}
 
 void VirtualLog::follow() {

@@ -23,7 +23,7 @@ class VirtualLog {
  public:
   using Listener = std::function<void(const LogRecord&)>;
 
-  // Creates the file in `folder`.
+  // Creates the file in `folder`, or empties it.
   VirtualLog(const Path& folder, Listener listener);
 
   [[nodiscard]] const Path& file() const { return file_; }

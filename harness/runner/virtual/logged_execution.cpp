@@ -86,13 +86,16 @@ void take_log(Execution& execution, const std::vector<LogRecord>& records, bool 
 }
 
 Execution execute_on_card(Command worker, vgpu::VirtualCard card, const Job& job, const ProcessLimits& limits,
-                          const Suppressions& suppressions, const std::function<void(double)>& tick) {
-  const ScratchFolder scratch;
+                          const Suppressions& suppressions, const std::function<void(double)>& tick, WarmPython* warm) {
+  const ScratchFolder own;
+  const ScratchFolder& scratch = warm != nullptr ? warm->scratch() : own;
   std::vector<LogRecord> records;
   VirtualLog log(scratch.path(), [&](const LogRecord& record) { records.push_back(record); });
   const std::string outer_log = std::exchange(card.log, log.file());
   worker.variables.merge(on_card(card, scratch));
-  Execution execution = read_execution(run_process(worker, limits, tick), limits, job.python.empty());
+  Execution execution =
+      read_execution(warm != nullptr ? warm->run(worker, limits, tick) : run_process(worker, limits, tick), limits,
+                     job.python.empty());
   log.finish();
   take_log(execution, records, job.python.empty(), suppressions);
   if (!outer_log.empty()) pass_on_use(records, outer_log);

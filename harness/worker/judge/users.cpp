@@ -6,6 +6,7 @@
 
 #include "harness/base/poison.hpp"
 #include "harness/base/text.hpp"
+#include "harness/events/protocol.hpp"
 #include "harness/fixture/users_call.hpp"
 #include "harness/worker/judge/judge.hpp"
 #include "harness/worker/judge/known_tolerance.hpp"
@@ -69,9 +70,9 @@ class UsersJudge {
     if (others > 0) return "ran to its end; " + unknown;
     if (std::ranges::any_of(inputs_, [](const auto& input) { return input.second.count() == 0; }))
       return "ran to its end on empty input, and returned no tensor";
-    throw Mismatch(
-        "the op returned nothing and changed no input, so nothing shows that it worked. If that is right, put an input "
-        "under /expected as it should stay");
+    throw Mismatch(fmt::format(
+        "{}, so nothing shows that it worked. If that is right, put an input under /expected as it should stay",
+        kNoEffect));
   }
 
   // A known result that has an input's name is what that input must become.

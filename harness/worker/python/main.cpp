@@ -1,6 +1,6 @@
 // The worker for a user's implementation. It starts their Python, passes on what happens there, and judges the results.
 // usage: recrash-python-worker host|cuda PYTHON, and then any worker's arguments
-//        recrash-python-worker warm PYTHON
+//        recrash-python-worker warm torch|packages, and then the same
 #include <fmt/format.h>
 #include <sys/wait.h>
 
@@ -109,11 +109,12 @@ Verdict replay(const Job& job, bool on_gpu) {
 
 int main(int argc, char** argv) try {
   using namespace recrash;
-  const std::vector<std::string> words(argv + 1, argv + argc);
-  if (argc == 3 && words[0] == "warm") become_warm_python(words[1]);
+  const int skipped = argc > 3 && argv[1] == std::string_view("warm") ? 2 : 0;
+  const std::vector<std::string> words(argv + 1 + skipped, argv + argc);
   restart_clock();
-  Job job = job_from({words.begin() + std::min(argc - 1, 2), words.end()});
+  Job job = job_from({words.begin() + std::min(argc - 1 - skipped, 2), words.end()});
   job.python = words[1];
+  if (skipped > 0) become_warm_python(job, words[0] == "cuda", argv[2]);
   finish_with([&] { return replay(job, words[0] == "cuda"); });
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

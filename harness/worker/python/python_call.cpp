@@ -107,7 +107,8 @@ PythonCall::PythonCall(const Job& job, const Fixture& fixture, Setting setting, 
   std::memcpy(request_file.map(std::ssize(text)).get(), text.data(), text.size());
   const CallFiles files{request_file.descriptor(), events.writer.number(), inputs.descriptor(), results.descriptor(),
                         traceback.descriptor()};
-  if (const auto ended = setting == Setting::host ? call_in_warm_python(files, events, receive) : std::nullopt) {
+  if (const auto ended =
+          setting != Setting::host_with_other_poison ? call_in_warm_python(files, events, receive) : std::nullopt) {
     status = *ended;
     return;
   }
@@ -121,9 +122,9 @@ PythonCall::PythonCall(const Job& job, const Fixture& fixture, Setting setting, 
   status = receive_until_it_ends(events, [&] { return python.status(); }, receive);
 }
 
-void become_warm_python(const std::string& python) {
-  become({{python, python_scripts(), "serve", std::to_string(kEventDescriptor)},
-          variables_for(PythonCall::Setting::host, Job::Mode::guarded)});
+void become_warm_python(const Job& job, bool on_gpu, const std::string& kept) {
+  become({{job.python, python_scripts(), "serve", std::to_string(kEventDescriptor), kept},
+          variables_for(on_gpu ? PythonCall::Setting::gpu : PythonCall::Setting::host, job.mode)});
   _exit(127);
 }
 

@@ -24,6 +24,6 @@ class PythonCall {
 };
 
 // Turns this process into the warm Python, which reads its requests from the socket at kEventDescriptor.
-[[noreturn]] void become_warm_python(const std::string& python);
+[[noreturn]] void become_warm_python(const Job& job, bool on_gpu, const std::string& kept);
 
 }  // namespace recrash

@@ -237,7 +237,14 @@ class Watching(Base):
         with contextlib.redirect_stderr(io.StringIO()) as said:
             self.start("scael")
         self.assertIn("watched_ops:scael is not being watched", said.getvalue())
-        for settings in ({"watch": ["scale"]}, {"watch": []}, {"keep": 0}, {"small": -1}):
+        for settings in (
+            {"watch": ["scale"]},
+            {"watch": []},
+            {"keep": 0},
+            {"small": -1},
+            {"budget": "much"},
+            {"budget": 9},
+        ):
             with self.assertRaises(ValueError):
                 my_capture.capture(self.folder, **settings)
 
@@ -291,6 +298,119 @@ class Backward(Base):
             self.assertTrue(calls)
             del y
             self.assertEqual([call() for call in calls], [None] * len(calls))
+
+
+class Steps(Base):
+    def train(self, sizes, steps=5, optimisers=1):
+        weight = torch.ones(1, requires_grad=True)
+        stepping = [torch.optim.SGD([weight], lr=0.1) for _ in range(optimisers)]
+        for step in range(steps):
+            for size in sizes(step):
+                scale(torch.full((size,), step), step)
+            for optimiser in stepping:
+                optimiser.step()
+        return read(self.folder)
+
+    def bytes_on_disk(self):
+        return sum(file.stat().st_size for file in Path(self.folder).glob("*/*.call"))
+
+    def test_the_last_two_steps_are_kept_whole_with_their_numbers_and_few_descriptors(self):
+        self.start("scale", budget="1GiB")
+        before = len(os.listdir("/proc/self/fd"))
+        calls = self.train(lambda _: [3000, 10] * 150, optimisers=2)
+        self.assertEqual([call["step"] for call in calls], [3] * 300 + [4] * 300)
+        self.assertEqual({(call["step"], call["step_began"]) for call in calls}, {(3, 900), (4, 1200)})
+        self.assertTrue(all((call["values"][0] == call["step"]).all() for call in calls))
+        self.assertLess(len(os.listdir("/proc/self/fd")), before + 40)
+
+    def test_the_budget_holds_whatever_the_sizes_and_the_latest_calls_stay(self):
+        self.start("scale", budget=2**21)
+        sizes = random.Random(2)
+        calls = self.train(lambda _: [int(2 ** sizes.uniform(1, 16)) for _ in range(40)], steps=12)
+        self.assertLessEqual(self.bytes_on_disk(), 2**21)
+        self.assertEqual([call["number"] for call in calls][-8:], list(range(472, 480)))
+        self.assertTrue(all((call["values"][0] == call["step"]).all() for call in calls))
+
+    def test_a_call_beyond_the_budget_is_kept_light(self):
+        self.start("scale", budget="1MiB")
+        with contextlib.redirect_stderr(io.StringIO()) as said:
+            first, second = self.train(lambda _: [3000, 2**18], steps=1)
+        self.assertIn("larger than the budget", said.getvalue())
+        self.assertEqual(
+            (len(first["values"][0]), second["values"][0], second["tensors"][0]["shape"]), (3000, None, [2**18])
+        )
+
+    def test_a_script_may_number_its_own_steps(self):
+        started = self.start("scale", budget="1MiB")
+        started.step(7000)
+        self.assertEqual([call["step"] for call in self.train(lambda _: [1], steps=3)], [7000] * 3)
+
+
+class Unasked(Base):
+    def start_all(self, **settings):
+        with contextlib.redirect_stderr(io.StringIO()) as said:
+            started = my_capture.capture(self.folder, **settings)
+        self.addCleanup(started.stop)
+        return said.getvalue()
+
+    def facts(self):
+        lines = Path(self.folder, "rank0/process.jsonl").read_text().splitlines()
+        return {name: value for line in lines for name, value in json.loads(line).items()}
+
+    def test_what_an_old_pytorch_cannot_follow_is_said(self):
+        said = self.start_all(aten=True)
+        self.assertEqual(("torch.ops" in said, "ATen's indexing" in said), (not NEW_TORCH,) * 2)
+
+    @unittest.skipUnless(NEW_TORCH, "custom_op is newer")
+    def test_an_op_outside_aten_is_followed_forward_and_backward_and_when_compiled(self):
+        @torch.library.custom_op("checks::twice", mutates_args=())
+        def twice(x: torch.Tensor) -> torch.Tensor:
+            return 2 * x
+
+        twice.register_fake(torch.empty_like)
+        twice.register_autograd(lambda _, gradient: 2 * gradient)
+        self.start_all()
+        x = torch.ones(3, requires_grad=True)
+        torch.ops.aten.add(twice(x), 1).sum().backward()
+        torch.compile(lambda x: twice(x + 1), backend="aot_eager", fullgraph=True)(x)
+        calls = read(self.folder)
+        self.assertEqual({call["function"] for call in calls}, {"capture_checks:torch.ops.checks.twice.default"})
+        self.assertEqual(
+            [(call["values"][0][0], "gradients" in call) for call in calls], [(1, False), (1, True), (2, False)]
+        )
+        with contextlib.redirect_stderr(io.StringIO()) as said:
+            torch.jit.CompilationUnit("def f(x):\n  return torch.ops.checks.twice(x)\n").f(x)
+        self.assertIn("cannot watch checks::twice inside TorchScript", said.getvalue())
+
+    @unittest.skipUnless(NEW_TORCH, "modes are newer")
+    def test_indexing_by_tensors_is_followed_on_request(self):
+        x, index = torch.zeros(4, 4), torch.tensor([1])
+        self.start_all(aten=True)
+        x[1:3, 0] = 1
+        x[index, ..., 1::2] = 2
+        x.index_select(0, index)
+        first, second = read(self.folder)
+        self.assertEqual(
+            (first["function"], second["function"]), ("torch:Tensor.__setitem__", "torch:Tensor.index_select")
+        )
+        self.assertEqual(first["arguments"][1], {"tuple": [{"tensor": 1}, {"slice": "..."}, {"slice": "1::2"}]})
+        self.assertEqual(first["values"][0].sum(), 2)
+
+    def test_running_out_of_memory_records_the_request_its_call_and_the_holders(self):
+        with self.assertRaises(RuntimeError), contextlib.redirect_stderr(io.StringIO()), my_capture.capture(
+            self.folder
+        ):
+            near = torch.cdist(torch.ones(3000, 2), torch.ones(2000, 2))
+            history = [torch.ones(2**20) for _ in range(3)]
+            watched_ops.outer(torch.ones(1).expand(2**24))
+        shortage = self.facts()["out_of_memory"]
+        self.assertEqual((shortage["request"], shortage["call"], shortage["fatal"]), (2**50, 1, True))
+        first, second = shortage["holders"][:2]
+        self.assertEqual((first["what"][:16], first["bytes"], first["call"]), ("near [3000,2000]", 4 * near.numel(), 0))
+        self.assertEqual((second["what"][:20], second["bytes"]), ("history, a list of 3", len(history) * 2**22))
+        self.assertEqual(
+            [call["function"] for call in read(self.folder)], ["torch.functional:cdist", "watched_ops:outer"]
+        )
 
 
 class Dying(Base):

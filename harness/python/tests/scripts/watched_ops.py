@@ -71,3 +71,7 @@ class Layer(torch.nn.Module):
 
 def scriptable(x: torch.Tensor, n: int = 2) -> torch.Tensor:
     return x * n
+
+
+def outer(x):
+    return x[:, None] * x
