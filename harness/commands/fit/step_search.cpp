@@ -126,8 +126,8 @@ class StepSearch {
     if (bad_ && bad_->verdict.outcome != Outcome::out_of_memory) return middle;
     if (estimate > good() && (!bad_ || estimate < bad_->batch)) return estimate;
     if (bad_ && estimate <= good()) return middle;
+    if (bad_) return std::max(middle, bad_->batch - 1 - bad_->batch * (shortfall_ *= 4) / 200);
     stride_ *= 2;
-    if (bad_) return std::max(middle, bad_->batch - stride_ / 2);
     // A pool that runs short gives back what it wastes, so the answer may be nearly as high as the tensors allow.
     const int64_t ceiling = growth.largest_within(available(), &StepRun::allocated);
     return std::max(good() + stride_ / 2, (good() + ceiling + 1) / 2);
@@ -193,7 +193,7 @@ class StepSearch {
   StepFit fit_;
   std::map<int64_t, StepRun> passing_;
   std::optional<StepRun> bad_, unrunnable_;  // the smallest that failed, and one that says nothing of a GPU
-  int64_t stride_ = 1;
+  int64_t stride_ = 1, shortfall_ = 1;       // how far the last check went above the estimate, and below it in 200ths
 };
 
 }  // namespace
