@@ -47,7 +47,7 @@ std::optional<std::string> obstacle_to(const SuspectCall& suspect) {
     return "importing the script would start the job; put that under if __name__ == \"__main__\":";
   if (holds_an_address(call.saved.value)) return "it was given an address; watch the Python function that calls it";
   // Made-up values could cause a fault of their own, so they are tried only where there is known to be one.
-  const std::string lack = what_is_lacking(call);
+  std::string lack = what_is_lacking(call);
   if (!lack.empty() && !suspect.ended_the_job && !suspect.room) return lack;
   return std::nullopt;
 }
@@ -97,6 +97,7 @@ const Shortage* fatal_shortage(const FatalCall& fatal) {
 
 std::vector<SuspectCall> line_up(const Capture& capture, const FatalCall& fatal) {
   std::vector<bool> device_failed;
+  device_failed.reserve(capture.processes.size());
   for (const CapturedProcess& process : capture.processes)
     device_failed.push_back(tells_of_failed_device(process.job.error));
   for (const CapturedCall& call : capture.calls) {
