@@ -12,6 +12,10 @@ namespace recrash {
 constexpr std::uint16_t kPoison = 0x7FF7;
 constexpr std::int64_t kPoisonIndex = 0x7FF77FF7;
 
+// Adding to a quiet NaN leaves its bits alone, so the bytes round a guarded tensor hold a signalling one. This is that
+// as a float32; only kPoison is as a float64.
+constexpr std::uint16_t kMarginPoison = 0x7FB7;
+
 // As a small integer the poison is an ordinary value. A second run with other bytes tells the two apart.
 constexpr std::uint16_t kOtherPoison = 0xFFF3;
 constexpr const char* kOtherPoisonVariable = "RECRASH_OTHER_POISON";

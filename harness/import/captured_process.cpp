@@ -105,7 +105,9 @@ void read_fatal_thread(std::string_view traceback, CapturedProcess& process) {
   for (const std::string_view frame : split(text_after(stack, "\n"), '\n')) {
     if (!frame.starts_with("  File \"")) return;
     const std::string_view file = frame.substr(8, frame.find("\", line ") - 8);
-    if (file == process.job.capture || file.find("/torch/_dynamo/") != std::string_view::npos) continue;
+    if (file == process.job.capture || file.ends_with("/torch/_ops.py") ||
+        file.find("/torch/_dynamo/") != std::string_view::npos)
+      continue;
     const std::string_view line = text_after(frame, "\", line ");
     process.fatal_place = fmt::format("{:.300}:{:.10}", file, line.substr(0, line.find(' ')));
     return;

@@ -123,8 +123,8 @@ class UsersFixture {
   Json with_tensors_named(const std::string& name, Json value) {
     if (is_tagged(value, "tensor")) return {{"tensor", add_tensor(name, value)}};
     if (is_tagged(value, "object")) {
-      imported_.notes.push_back(describe({name, value}, saved_) + " is replayed as None");
-      return nullptr;
+      imported_.notes.push_back(describe({name, value}, saved_) + " is replayed as its default, or else as None");
+      return {{"object", value.at("object")}};
     }
     if (is_tagged(value, "numpy")) value.front().back() = with_tensors_named(name, value.front().back());
     if (!value.is_array() && !is_tagged(value, "tuple") && !is_tagged(value, "dict")) return value;

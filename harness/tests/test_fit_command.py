@@ -91,6 +91,20 @@ def test_a_fault_that_comes_before_memory_runs_out_is_what_stops_it(fit):
 
 
 @needs_cuda_python
+def test_an_optimiser_that_steps_less_often_is_waited_for(fit):
+    job = """
+        weights = [torch.ones(size, device="cuda", requires_grad=True) for size in (1, 2**20)]
+        often, seldom = torch.optim.SGD(weights[:1], lr=1), torch.optim.Adam(weights[1:])
+        for step in range(1, 1000):
+            often.step()
+            if step % 5 == 0:
+                weights[1].sum().backward()
+                seldom.step()"""
+    (found,) = fits_in(fit(job, "--json", "--max-batch", "1"))
+    assert found["peak"]["optimiser"] == 2 * 2**22
+
+
+@needs_cuda_python
 def test_a_command_that_never_works_shows_its_own_words(fit):
     result = fit("sys.exit('no such dataset')")
     assert (result.code, result.out, "no such dataset" in result.err) == (2, "", True)

@@ -35,6 +35,11 @@ def checked(x):
 def root(x):
     return x.sqrt()
 
+TABLE = []
+
+def from_table(x):
+    return x + ctypes.string_at(TABLE[0].data_ptr() if TABLE else 8, 1)[0]
+
 class Model(torch.nn.Module):
     def forward(self, x):
         return x * self.training
@@ -75,6 +80,40 @@ def test_a_call_that_is_given_addresses_is_blamed_on_the_function_that_has_the_t
     rows = triage(f"ops.{function}({WILD}, 8)")
     assert rows["guilty"] == f"rank0/0 ops:{function}, in step 0"
     assert "illegal_access" in replayed(rows, tmp_path)
+
+
+@pytest.mark.parametrize("cell", [-1, 10])
+def test_adding_to_a_float_just_outside_a_tensor_is_seen(triage, cell):
+    rows = triage(f"import cell_counts\ncell_counts.count(torch.tensor([3, {cell}]), torch.zeros(10))")
+    assert (rows["fault"][:14], "writes" in rows["fault"]) == ("illegal_access", True)
+
+
+def test_a_call_that_crashes_only_for_want_of_state_does_not_hide_the_guilty_one(triage):
+    job = f"ops.TABLE.append(torch.ones(1))\nops.from_table(torch.ones(1))\nops.count_at({WILD}, 8)"
+    rows = triage(job, "--watch", "ops:from_table,extensions")
+    assert ("ops:count_at" in rows["guilty"], "lack some state" in rows["not checked"]) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("job", "repair"),
+    [
+        ("torch.ones(50, 30)[torch.tensor([8, 3]), torch.tensor([30, 2])] = 0", "with index.1[0] = 29, not 30"),
+        ("torch.nn.Embedding(10, 4)(torch.tensor([[1, 9, 10, 2]]))", "with input[0,2] = 9, not 10"),
+    ],
+)
+def test_shrinking_leaves_the_same_number_at_fault(triage, job, repair):
+    assert triage(job, "--aten")["nearest passing"] == repair
+
+
+def test_healthy_calls_with_enums_objects_and_nan_are_clean(triage):
+    pytest.importorskip("spconv")
+    job = """
+        import spconv.pytorch as spconv
+        voxels = torch.tensor([[0, 1, 1, 1], [0, 1, 1, 2]], dtype=torch.int32)
+        spconv.SubMConv3d(2, 4, 3)(spconv.SparseConvTensor(torch.ones(2, 2), voxels, [4, 4, 4], 1))
+        x = torch.ones(3)
+        x[x > 0] = float("nan")"""
+    assert triage(job, "--aten", code=1)["guilty"].startswith("none found")
 
 
 def test_an_extension_that_was_loaded_by_its_path_is_replayed_by_it(triage, tmp_path):
@@ -186,9 +225,13 @@ def test_a_gpus_call_is_replayed_on_the_virtual_one_in_the_jobs_own_python(triag
     [
         ("near = torch.cdist(*torch.ones(2, 7000, 3).cuda())\nmore = torch.empty(2**25, device='cuda')", 0),
         ("leak = torch.empty(70 * 2**20, device='cuda')\nnear = torch.cdist(*torch.ones(2, 2400, 3).cuda())", 1),
+        (
+            "leak = []\nwhile True: torch.cdist(*torch.ones(2, 4000, 3).cuda()); leak.append(torch.ones(2**23).cuda())",
+            1,
+        ),
     ],
 )
 def test_memory_is_blamed_on_the_call_that_took_it_and_not_on_the_last_straw(triage, build, job, code):
     rows = triage(job, code=code, python=CUDA_PYTHON, before=("run", "--memory", "812MiB", "--", build / "bin/recrash"))
-    assert rows["held by"].split()[2] == ("leak" if code else "near")
+    assert rows["held by"].split()[2].rstrip(",") == ("leak" if code else "near")
     assert ("torch.functional:cdist" in rows["guilty"]) == (code == 0)

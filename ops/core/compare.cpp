@@ -60,8 +60,9 @@ reference::Value known_value(const Array& wanted, int64_t index, double toleranc
 bool is_unwritten(const Array& array, int64_t index) {
   const int64_t bytes = info(array.dtype()).bytes;
   const std::byte* const element = array.data() + index * bytes;
-  if (array.dtype() == DType::boolean) return *element > std::byte{1} && is_poison(element, bytes);
-  return (is_floating(array.dtype()) || bytes > 2) && is_poison(element, bytes);
+  const bool poisoned = is_poison(element, bytes) || is_poison(element, bytes, kMarginPoison);
+  if (array.dtype() == DType::boolean) return *element > std::byte{1} && poisoned;
+  return (is_floating(array.dtype()) || bytes > 2) && poisoned;
 }
 
 void fail_at(const std::string& name, const Array& output, int64_t index, const std::string& wanted) {

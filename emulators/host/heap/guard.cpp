@@ -32,6 +32,7 @@ struct State {
   pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
   pid_t process = 0;  // 0 unless guarding
   int events = -1;
+  std::uint16_t margin = kPoison;
   Address callers_from = 0, callers_to = 0;
   GuardedHeap heap;
   struct sigaction earlier_handler = {};
@@ -81,15 +82,21 @@ void send_if_touched(const std::optional<GuardedHeap::Touch>& touch) {
 void check_margins(const Block& block) {
   const auto check = [](Address from, Address to) {
     const auto differs = [](Address at) {
-      return *static_cast<std::uint8_t*>(GuardedHeap::pointer(at)) ^ (poison_in_use >> at % 2 * 8 & 0xFF);
+      return *static_cast<std::uint8_t*>(GuardedHeap::pointer(at)) ^ (state.margin >> at % 2 * 8 & 0xFF);
     };
     while (from < to && from % 8 != 0 && differs(from) == 0) ++from;
-    while (from + 8 <= to && from % 8 == 0 && is_poison(GuardedHeap::pointer(from), 8, poison_in_use)) from += 8;
+    while (from + 8 <= to && from % 8 == 0 && is_poison(GuardedHeap::pointer(from), 8, state.margin)) from += 8;
     while (from < to && differs(from) == 0) ++from;
     if (from != to) send_stray(from, true, false);
   };
   check(block.first_page(), block.data);
   check(block.data + block.bytes, block.first_page() + block.page_bytes());
+}
+
+void fill_margin(Address from, Address to) {
+  const std::uint16_t pattern = state.margin;
+  if (from % 2 == 1) *static_cast<std::uint8_t*>(GuardedHeap::pointer(from++)) = pattern >> 8;
+  std::fill_n(static_cast<std::uint16_t*>(GuardedHeap::pointer(from)), (to - from) / 2, pattern);
 }
 
 // The buffer ends as near to its last page's end as its alignment allows.
@@ -102,6 +109,8 @@ void* allocate(Address bytes, Address alignment) {
   // The id is negative, since the host device's count up from 0.
   send(R"("event":"allocation","id":-%lu,"bytes":%lu,"made_by":"")", block->data, bytes);
   poison_pages(GuardedHeap::pointer(block->first_page()), block->page_bytes());
+  fill_margin(block->first_page(), block->data);
+  fill_margin(block->data + bytes, block->first_page() + block->page_bytes());
   return GuardedHeap::pointer(block->data);
 }
 
@@ -133,9 +142,10 @@ void on_fault(int signal, siginfo_t* about, void* context) {
 
 // Takes over the allocations of code between the two addresses. It leaves room for the host device, which a module
 // from `recrash build` may yet load. Returns whether there was room.
-extern "C" bool recrash_guard_start(int events, Address callers_from, Address callers_to) {
+extern "C" bool recrash_guard_start(int events, Address callers_from, Address callers_to, bool for_float64) {
   if (!state.heap.reserve()) return false;
   choose_poison();
+  state.margin = for_float64 || poison_in_use != kPoison ? poison_in_use : kMarginPoison;
   state.events = events;
   state.callers_from = callers_from;
   state.callers_to = callers_to;

@@ -43,6 +43,7 @@ void add_method(const StepFit& fit, TextRows& rows) {
     add(fmt::format("a {} through batches {} gives {}", fit.is_curved ? "parabola" : "line",
                     fmt::join(fit.extrapolated_from, ", "), *fit.extrapolated));
   }
+  if (!fit.checked && fit.is_curved) add("the peaks have not settled on a line, so that may be far off");
   if (!fit.checked) add("not checked: " + fit.why_unchecked);
   const auto failed = std::ranges::find_if(fit.runs, [](const StepRun& run) {
     return run.verdict.outcome != Outcome::ok && run.verdict.outcome != Outcome::skipped;
@@ -78,6 +79,8 @@ std::string to_terminal_text(const std::vector<StepFit>& fits) {
     text += "Needs marked + are lower bounds: the step did not finish.\n";
   if (std::ranges::any_of(fits, [](const StepFit& fit) { return fit.largest > 0 && fit.peak.steps == 0; }))
     text += "No optimiser was seen to step, so the command ran to its end.\n";
+  if (const int64_t steps = fits.front().peak.steps; steps > 0)
+    text += fmt::format("This is from the first {}; --steps runs more.\n", counted(steps, "step"));
   return text + "Memory is simulated. Libraries' scratch, such as cuDNN's workspace, is left out, so leave a margin.\n";
 }
 

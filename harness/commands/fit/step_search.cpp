@@ -14,6 +14,8 @@ constexpr int64_t kLastSmallBatch = 8;
 constexpr int64_t kLastFlatBatch = 512;
 constexpr int64_t kFarthestBatch = int64_t{1} << 30;
 
+constexpr const char* kLevelledOff = "memory had stopped growing, as when the data has fewer samples than that";
+
 bool passed(const StepRun& run) { return run.verdict.outcome == Outcome::ok; }
 
 // The peak of the tensors' bytes, through the largest run and up to two more, each at most half of the last.
@@ -90,10 +92,26 @@ class StepSearch {
   [[nodiscard]] int64_t good() const { return passing_.empty() ? 0 : passing_.rbegin()->first; }
   [[nodiscard]] int64_t available() const { return fit_.gpu.memory - fit_.gpu.context - passing_.at(good()).driver; }
 
+  [[nodiscard]] bool has_levelled_off(const StepRun& run) const {
+    return !passing_.empty() && passing_.begin()->second.allocated < run.allocated &&
+           std::ranges::any_of(
+               passing_,
+               [&](const auto& each) {
+                 return each.second.allocated == run.allocated && 3 * each.first <= 2 * run.batch;
+               });
+  }
+
   void take(StepRun run) {
     // As when the last batch is dropped, and the data has fewer samples.
     if (passed(run) && run.steps == 0 && !passing_.empty() && passing_.begin()->second.steps > 0)
       run.verdict = not_checked("the command took no step");
+    if (passed(run) && has_levelled_off(run)) {
+      std::erase_if(passing_, [&](const auto& each) { return each.second.allocated == run.allocated; });
+      for (StepRun& other : fit_.runs) {
+        if (passed(other) && other.allocated == run.allocated) other.verdict = not_checked(kLevelledOff);
+      }
+      run.verdict = not_checked(kLevelledOff);
+    }
     fit_.runs.push_back(run);
     if (passed(run)) {
       passing_[run.batch] = run;
@@ -154,7 +172,7 @@ class StepSearch {
 
   [[nodiscard]] std::string obstacle_to(int64_t batch, const Growth& growth) const {
     if (unrunnable_ && (batch >= unrunnable_->batch || fit_.runs.back().batch == unrunnable_->batch))
-      return fmt::format("batch {} could not be run: {}", unrunnable_->batch, unrunnable_->verdict.message);
+      return fmt::format("at batch {}, {}", unrunnable_->batch, unrunnable_->verdict.message);
     if (batch > limits_.batch) return fmt::format("--max-batch is {}", limits_.batch);
     const int64_t ram = growth.at(batch).ram;
     if (ram <= limits_.ram) return "";

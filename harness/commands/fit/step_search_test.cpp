@@ -10,7 +10,7 @@ namespace {
 // A job whose tensors take `fixed`, then `each` for a sample and `pairs` for a pair of them, and never under `floor`.
 struct ModelJob {
   int64_t fixed = 1_GiB, each = 100_MiB, pairs = 0, floor = 0;
-  int64_t faults_from = kLargestSize;
+  int64_t faults_from = kLargestSize, samples = kLargestSize;
   Profile gpu = [] {
     Profile made;
     made.memory = 16_GiB;
@@ -21,7 +21,8 @@ struct ModelJob {
   std::vector<int64_t> ran = {};
 
   [[nodiscard]] StepRun at(int64_t batch) const {
-    const int64_t tensors = std::max(floor, fixed + (each + pairs * batch) * batch);
+    const int64_t taken = std::min(batch, samples);
+    const int64_t tensors = std::max(floor, fixed + (each + pairs * taken) * taken);
     const int64_t available = gpu.memory - gpu.context;
     StepRun run{
         .batch = batch, .allocated = tensors, .reserved = std::min(tensors + tensors / 8, available), .ram = tensors};
@@ -82,6 +83,13 @@ TEST(FitSteps, MemoryThatDoesNotGrowGivesNoExtrapolation) {
   const StepFit fit = job.fit();
   EXPECT_EQ(std::tuple(fit.checked, fit.largest, fit.extrapolated, fit.stop),
             std::tuple(false, 512, std::nullopt, std::nullopt));
+}
+
+TEST(FitSteps, DataThatRunsOutIsNoProofThatABatchFits) {
+  const int64_t truth = ModelJob().truth();
+  const StepFit fit = ModelJob{.samples = 20}.fit();
+  EXPECT_EQ(std::tuple(fit.checked, fit.largest_run()), std::tuple(false, 8));
+  EXPECT_NEAR(fit.largest, truth * 0.95, truth * 0.05);
 }
 
 TEST(FitSteps, AnotherCardsRunsAreUsedOnlyWhereTheyFit) {

@@ -27,11 +27,8 @@ class Neighbourhood {
       : cutter_(cutter), search_(search), passes_(passes), failing_(cutter.apply(search.best())) {}
 
   std::optional<Neighbour> nearest() {
-    const auto with_other_index = [&] { return with_other_integer(false) || with_other_integer(true); };
-    // A guessed axis may have been cut until the fault hangs on its size, which it did not before.
-    const bool guessed = cutter_.plan().guessed;
-    if ((guessed && with_other_index()) || with_fewer(false) || as_dense() || (!guessed && with_other_index()) ||
-        with_other_param() || with_shift() || with_witness() || with_fewer(true))
+    if (with_fewer(false) || as_dense() || with_other_integer() || with_other_param() || with_shift() ||
+        with_witness() || with_fewer(true))
       return found_;
     return std::nullopt;
   }
@@ -68,29 +65,12 @@ class Neighbourhood {
     return !search_.best().dense && offer("with every tensor contiguous", contents);
   }
 
-  // Floats count if they are whole, as a RoI's batch index is.
-  bool with_other_integer(bool at_zero) {
-    for (const auto& [name, input] : failing_.inputs) {
-      const auto* const values = std::get_if<Array>(&input);
-      if (values == nullptr || values->count() > kMostNudged) continue;
-      const DType dtype = values->dtype();
-      if (dtype != DType::int32 && dtype != DType::int64 && !is_floating(dtype)) continue;
-      for (int64_t index = values->count(); index-- > 0;) {
-        const double value = (*values)[index];
-        if (value != std::trunc(value) || (is_floating(dtype) && (value == 0 || std::abs(value) > 0x1p53))) continue;
-        for (const double wanted : at_zero ? std::vector{0.0} : std::vector{value + 1, value - 1}) {
-          if (std::abs(wanted) >= std::min(info(dtype).largest, 0x1p53) || (at_zero && std::abs(value) < 2)) continue;
-          Array nudged = copy_of(*values);
-          nudged.set(index, wanted);
-          const std::string was =
-              is_floating(dtype) ? fmt::format("{:.0f}", value) : std::to_string(values->integer(index));
-          const std::string element = name + to_text(unravel(index, values->shape()));
-          if (offer_input(fmt::format("with {} = {:.0f}, not {}", element, nudged[index], was), name, nudged))
-            return true;
-        }
-      }
-    }
-    return false;
+  bool with_other_integer() {
+    return std::ranges::any_of(failing_.inputs, [&](const auto& input) {
+      const std::optional<Repair> repair = find_repair(failing_, input.first, passes_);
+      if (repair) found_ = repaired(failing_, *repair);
+      return repair.has_value();
+    });
   }
 
   bool with_other_param() {
@@ -151,6 +131,35 @@ class Neighbourhood {
 };
 
 }  // namespace
+
+Neighbour repaired(FixtureContents contents, const Repair& repair) {
+  contents.inputs.insert_or_assign(repair.input, repair.values);
+  return {repair.change, contents};
+}
+
+std::optional<Repair> find_repair(const FixtureContents& failing, const std::string& input, const Passes& passes) {
+  const auto* const values = std::get_if<Array>(&failing.inputs.at(input));
+  if (values == nullptr || values->count() > kMostNudged) return std::nullopt;
+  const DType dtype = values->dtype();
+  if (dtype != DType::int32 && dtype != DType::int64 && !is_floating(dtype)) return std::nullopt;
+  for (const bool at_zero : {false, true}) {
+    for (int64_t index = values->count(); index-- > 0;) {
+      const double value = (*values)[index];
+      if (value != std::trunc(value) || (is_floating(dtype) && (value == 0 || std::abs(value) > 0x1p53))) continue;
+      for (const double wanted : at_zero ? std::vector{0.0} : std::vector{value + 1, value - 1}) {
+        if (std::abs(wanted) >= std::min(info(dtype).largest, 0x1p53) || (at_zero && std::abs(value) < 2)) continue;
+        Array nudged = copy_of(*values);
+        nudged.set(index, wanted);
+        const std::string was =
+            is_floating(dtype) ? fmt::format("{:.0f}", value) : std::to_string(values->integer(index));
+        const std::string element = input + to_text(unravel(index, values->shape()));
+        Repair repair{fmt::format("with {} = {:.0f}, not {}", element, nudged[index], was), input, nudged};
+        if (passes(repaired(failing, repair).contents)) return repair;
+      }
+    }
+  }
+  return std::nullopt;
+}
 
 std::optional<Neighbour> nearest_passing(Cutter& cutter, const Search& search, const Passes& passes) {
   return Neighbourhood(cutter, search, passes).nearest();

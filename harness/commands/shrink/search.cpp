@@ -37,7 +37,10 @@ std::optional<std::string> buffer_kind(const Fault& fault) {
 std::string message_kind(const Verdict& verdict) {
   if (verdict.outcome == Outcome::mismatch) return verdict.message.substr(0, verdict.message.find_first_of("[ "));
   const bool only_a_message = verdict.outcome == Outcome::rejected || verdict.outcome == Outcome::crashed;
-  return only_a_message ? without_numbers(verdict.message) : "";
+  if (!only_a_message) return "";
+  // Which dimension an index is wrong for does not change with the sizes.
+  const std::size_t at = verdict.message.find("for dimension ");
+  return without_numbers(verdict.message) + (at == std::string::npos ? "" : verdict.message.substr(at, 15));
 }
 
 }  // namespace

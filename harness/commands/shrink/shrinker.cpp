@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "harness/commands/shrink/nearest.hpp"
 #include "harness/commands/values.hpp"
 
 namespace recrash {
@@ -63,9 +62,34 @@ Verdict Shrinker::run(const FixtureContents& contents, double share) {
   return device_.cells_of(task_, [](double) {}).front().verdict;
 }
 
+bool Shrinker::repair_fits(const FixtureContents& contents) const {
+  const Array* const values = repair_ ? std::get_if<Array>(&contents.inputs.at(repair_->input)) : nullptr;
+  return values != nullptr && repair_ && values->shape() == repair_->values.shape();
+}
+
+// Once one number is known to be at fault, a cut must leave it so. Otherwise cutting what it points into would put its
+// innocent neighbours out of range too.
+Trial Shrinker::attempt(const FixtureContents& contents) {
+  const Trial trial = compare_with(fault_, run(contents, 0.8));
+  if (trial != Trial::same_fault || !repair_ || !repair_fits(contents)) return trial;
+  return run(repaired(contents, *repair_).contents, 0.8).outcome == Outcome::ok ? trial : Trial::other;
+}
+
+void Shrinker::look_for_repair(const FixtureContents& failing) {
+  if (!cutter_.plan().guessed || repair_fits(failing)) return;
+  const auto passes = [&](const FixtureContents& contents) { return run(contents, 0.8).outcome == Outcome::ok; };
+  repair_.reset();
+  for (const auto& [name, tensor] : outline_of(failing, "").inputs) {
+    if (repair_ || (beyond_repair_.contains(name) && beyond_repair_.at(name) == tensor.shape)) continue;
+    repair_ = find_repair(failing, name, passes);
+    beyond_repair_[name] = tensor.shape;
+  }
+}
+
 std::string Shrinker::find_passing(const Search& search, const std::optional<Path>& out) try {
   const auto passes = [&](const FixtureContents& contents) { return run(contents, 1).outcome == Outcome::ok; };
-  const std::optional<Neighbour> nearest = nearest_passing(cutter_, search, passes);
+  const std::optional<Neighbour> nearest =
+      repair_ && repair_fits(smallest_) ? repaired(smallest_, *repair_) : nearest_passing(cutter_, search, passes);
   if (!nearest) return "none of the near inputs that were tried";
   if (out) write_fixture(*out, nearest->contents);
   return nearest->change + (out ? "; saved as " + out->string() : "");
@@ -75,13 +99,14 @@ std::string Shrinker::find_passing(const Search& search, const std::optional<Pat
 
 TextRows Shrinker::shrink(const Path& out, const std::optional<Path>& passing, const Tell& tell) {
   const std::vector<CutAxis>& axes = cutter_.plan().axes;
-  Search search(cutter_.plan(), cutter_.whole(),
-                [&](const Cut& cut) { return compare_with(fault_, run(cutter_.apply(cut), 0.8)); });
+  Search search(cutter_.plan(), cutter_.whole(), [&](const Cut& cut) { return attempt(cutter_.apply(cut)); });
   bool finished = true;
   try {
+    look_for_repair(cutter_.apply(search.best()));
     search.run([&](std::size_t axis) {
       tell(fmt::format("{}: {} of {}", axes[axis].name, search.best().kept[axis].size(), axes[axis].size));
       write_fixture(out, cutter_.apply(search.best()));  // so that an interruption loses little
+      look_for_repair(cutter_.apply(search.best()));
     });
   } catch (const OutOfTime&) {
     finished = false;

@@ -4,7 +4,7 @@
 #include <chrono>
 
 #include "harness/base/text.hpp"
-#include "harness/commands/shrink/search.hpp"
+#include "harness/commands/shrink/nearest.hpp"
 #include "harness/runner/device_workers.hpp"
 
 namespace recrash {
@@ -38,6 +38,9 @@ class Shrinker {
  private:
   // Throws OutOfTime once this share of the time limit has passed.
   Verdict run(const FixtureContents& contents, double share);
+  Trial attempt(const FixtureContents& contents);
+  void look_for_repair(const FixtureContents& failing);
+  [[nodiscard]] bool repair_fits(const FixtureContents& contents) const;
   std::string find_passing(const Search& search, const std::optional<Path>& out);
 
   DeviceWorkers& device_;
@@ -47,6 +50,8 @@ class Shrinker {
   Fixture whole_;
   Cutter cutter_;
   FixtureContents smallest_ = {};
+  std::optional<Repair> repair_;
+  std::map<std::string, Shape> beyond_repair_;  // the inputs that have been tried, at those shapes
   ScratchFolder scratch_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   int replays_ = 1;

@@ -23,7 +23,7 @@ std::string describe_lines(std::vector<std::string> places) {
 
 void add_shortage(const Shortage& shortage, const CapturedProcess& process, TextRows& rows) {
   rows.push_back(
-      {"memory", fmt::format("{} on {}, where tensors held {} and {} was left",
+      {"memory", fmt::format("{} on {}; other tensors held {}, which left the whole call {}",
                              shortage.request ? "it asked for " + format_size(*shortage.request) : "it ran out",
                              shortage.device, format_size(shortage.held), format_size(shortage.room))});
   const char* label = "held by";

@@ -102,6 +102,9 @@ Hearing Bench::hear(const SuspectCall& suspect, const Path& fixture) try {
     if (verdict.outcome != Outcome::skipped) break;
   }
   hearing.why = fmt::to_string(fmt::join(whys, "; "));
+  if (call.state == CapturedCall::State::done && hearing.cell.verdict.fault)
+    hearing.why += "; it finished in the job, so the replay may lack some state";
+  for (const std::string& note : hearing.notes) hearing.why += "; " + note;
   if (whys.size() > 1) hearing.notes.push_back("it could not be replayed " + whys.front());
   return hearing;
 } catch (const BadInput& error) {

@@ -52,6 +52,18 @@ std::optional<std::string> obstacle_to(const SuspectCall& suspect) {
   return std::nullopt;
 }
 
+// If the job had room for as large a call before, then something else has taken that room.
+bool went_through_before(const CapturedCall& call, const Capture& capture) {
+  const auto no_smaller = [](const SavedTensor& a, const SavedTensor& b) {
+    return std::ranges::equal(a.shape, b.shape, std::greater_equal());
+  };
+  return std::ranges::any_of(capture.calls, [&](const CapturedCall& other) {
+    return other.process == call.process && other.number < call.number && other.state == KeptState::done &&
+           other.title() == call.title() && other.saved.value == call.saved.value &&
+           std::ranges::equal(other.saved.tensors, call.saved.tensors, no_smaller);
+  });
+}
+
 // The call that asked for too much, or whose result held more than that.
 std::optional<int64_t> room_for(const SuspectCall& suspect, const FatalCall& fatal) {
   if (suspect.process != fatal.process) return std::nullopt;
@@ -109,6 +121,7 @@ std::vector<SuspectCall> line_up(const Capture& capture, const FatalCall& fatal)
     suspect.ended_the_job = &call == fatal.call && is_what_ended_it(call, capture);
     suspect.may_have_failed_the_device = call.state != KeptState::done && device_failed[call.process];
     suspect.room = room_for(suspect, fatal);
+    if (suspect.room && went_through_before(call, capture)) suspect.room.reset();
     suspect.obstacle = obstacle_to(suspect);
   }
   std::ranges::stable_partition(suspects, [&](const SuspectCall& each) { return each.process == fatal.process; });
@@ -118,6 +131,10 @@ std::vector<SuspectCall> line_up(const Capture& capture, const FatalCall& fatal)
 Standing standing_of(const SuspectCall& suspect, const Cell& replayed) {
   const Verdict& verdict = replayed.verdict;
   const bool as_it_was = replayed.fixture_origin == "captured";
+  // The job got through this call, so such a death comes of what the replay lacks, such as a library's own state.
+  const bool needs_state = suspect.call->state == KeptState::done && !(verdict.fault && verdict.fault->buffer) &&
+                           (verdict.outcome == Outcome::illegal_access || verdict.outcome == Outcome::crashed);
+  if (needs_state && !suspect.room) return Standing::unchecked;
   switch (verdict.outcome) {
     case Outcome::ok:
       return as_it_was ? Standing::clean : Standing::unchecked;

@@ -229,6 +229,8 @@ def _encode(value: Any, tensors: list[Any], depth: int = 0) -> Any:
         return {"dtype": str(value)[6:]}
     elif kind is torch.device:
         return {"device": value.type}
+    elif getattr(kind, "__members__", None) and value.name in kind.__members__ and _defined_as(kind, ""):
+        return {"enum": f"{_defined_as(kind, '')}.{value.name}"}  # Python's or pybind11's
     elif value is Ellipsis:
         return {"slice": "..."}
     elif kind is slice:
@@ -628,7 +630,8 @@ def _claim_folder(root: str) -> tuple[str, int]:
                     with contextlib.suppress(FileNotFoundError):
                         os.unlink(file)
                 return folder, lock
-            _say(f"{root} holds the calls of an earlier process that did not end cleanly; they are being kept")
+            if _facts_in(folder).get("started") != _ending.started:
+                _say(f"{root} holds the calls of an earlier process that did not end cleanly; they are being kept")
         os.close(lock)
     raise AssertionError
 

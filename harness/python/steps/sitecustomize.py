@@ -56,12 +56,19 @@ def _count() -> None:
         print(json.dumps(line), file=file)
 
 
+def _others_have_stepped(count: int) -> bool:
+    """Twice is enough for an optimiser that steps less often, as a GAN's generator's does."""
+    kind = sys.modules["torch"].optim.Optimizer
+    return all(_steps[id(each)] >= min(count, 2) for each in gc.get_objects() if issubclass(type(each), kind))
+
+
 def _stepped(optimiser: Any, *_arguments: Any) -> None:
     _steps[id(optimiser)] += 1
-    wanted = int(os.environ["RECRASH_STEPS"])
-    if _steps[id(optimiser)] <= 3 or _steps[id(optimiser)] == wanted:
+    count, wanted = _steps[id(optimiser)], int(os.environ["RECRASH_STEPS"])
+    is_last = 0 < wanted <= count and (count >= 10 * wanted or _others_have_stepped(wanted))
+    if count <= 3 or is_last:
         _count()
-    if _steps[id(optimiser)] == wanted:
+    if is_last:
         sys.modules["torch"].cuda.synchronize()
         with contextlib.suppress(Exception):
             sys.stdout.flush()

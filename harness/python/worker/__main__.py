@@ -95,6 +95,7 @@ def call(request_file: int, inputs_file: int, results_file: int, traceback_file:
     if device == "cuda" and not torch.cuda.is_available():
         events.skip(f"PyTorch {torch.__version__} in {sys.executable} can use no GPU", unavailable=True)
     if device == "cpu":
+        devices.has_float64 = any(about["dtype"] == "float64" for about in request["tensors"].values())
         devices.start_guard()  # now, so that the tensors which the user's module holds are guarded and counted
     try:
         bound = calling.Call(find_function(request["function"]), request)

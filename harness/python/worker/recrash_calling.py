@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import importlib
 import inspect
 from collections import abc, namedtuple
 from typing import Any, Iterator
@@ -40,6 +42,11 @@ def _decode(value: Any, tensors: dict[str, torch.Tensor]) -> Any:
     if tag == "dtype":
         dtype = getattr(torch, inner, None)
         return dtype if isinstance(dtype, torch.dtype) else None
+    if tag == "object":
+        return None
+    if tag == "enum":
+        module, path = inner.split(":")
+        return functools.reduce(getattr, path.split("."), importlib.import_module(module))
     if tag == "slice":
         return ... if inner == "..." else slice(*(int(bound) if bound else None for bound in inner.split(":")))
     if tag == "device":
@@ -114,9 +121,20 @@ class Call:
             self._by_name(arguments, list(signature.parameters.values()))
         if signature is not None:
             try:
-                signature.bind(*self.positional, **self.keywords)
+                bound = signature.bind(*self.positional, **self.keywords)
             except TypeError as error:
                 raise self._misfit(str(error)) from None
+            self._use_defaults_for_objects(signature, bound)
+
+    def _use_defaults_for_objects(self, signature: inspect.Signature, bound: inspect.BoundArguments) -> None:
+        """What could not be saved, such as spconv's timer, is more likely to work so than as None."""
+        for place, (name, value) in enumerate(bound.arguments.items()):
+            default = signature.parameters[name].default
+            if isinstance(value, dict) and list(value) == ["object"] and default is not Parameter.empty:
+                if name in self.keywords:
+                    self.keywords[name] = {"plain": default}
+                else:
+                    self.positional[place] = {"plain": default}
 
     @staticmethod
     def _takes_any_number(signature: inspect.Signature) -> bool:

@@ -12,6 +12,7 @@ import recrash_events as events
 import torch
 
 _LEAST_DRIVER_RESERVATION = 2**20
+has_float64 = False  # among the inputs, which decides what fills the bytes round each tensor
 _NO_ADDRESS_SPACE = "the guard needs 62 TiB of address space, which `ulimit -v` may forbid"
 
 
@@ -40,7 +41,7 @@ def start_guard() -> str | None:
     if not spans:
         return "this PyTorch has no libc10.so"
     first, last = ctypes.c_size_t(int(spans[0][0], 16)), ctypes.c_size_t(int(spans[-1][1], 16))
-    if not guard.recrash_guard_start(events.descriptor, first, last):
+    if not guard.recrash_guard_start(events.descriptor, first, last, has_float64):
         return _NO_ADDRESS_SPACE
     probe = torch.empty(1, device="cpu")
     if not guard.recrash_guard_holds(ctypes.c_size_t(probe.data_ptr())):

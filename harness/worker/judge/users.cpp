@@ -28,7 +28,8 @@ int64_t nans_in(const Array& array) {
 
 bool looks_poisoned(const Array& array, int64_t index, std::uint16_t pattern) {
   const int64_t bytes = info(array.dtype()).bytes;
-  return is_poison(array.data() + index * bytes, bytes, pattern);
+  const std::byte* const element = array.data() + index * bytes;
+  return is_poison(element, bytes, pattern) || (pattern == kPoison && is_poison(element, bytes, kMarginPoison));
 }
 
 class UsersJudge {
@@ -142,7 +143,8 @@ class UsersJudge {
   // An infinity can turn into one NaN, and a NaN can spread. A result that is nothing else needs as many NaNs given.
   void require_no_new_nan(const std::string& name, const Array& found) const {
     const int64_t nans = nans_in(found);
-    if (nans == 0) return;
+    // A number that is not finite, as in x[mask] = nan, may go anywhere.
+    if (nans == 0 || dump(call_.values).find(R"({"float":")") != std::string::npos) return;
     int64_t given_nans = 0;
     int64_t given = 0;
     for (const auto& [input_name, input] : inputs_) {
