@@ -55,7 +55,7 @@ def test_every_commands_help_has_examples_of_its_own_options(recrash):
     for command in set(recrash("__complete", "").out.split()) - {"capture"}:
         options, examples = recrash(command, "--help").out.split("Examples:")
         for example in examples.strip().splitlines():
-            words = shlex.split(example)
+            words = shlex.split(example.split(" -- ")[0])  # the rest is another program's
             assert words[:2] == ["recrash", command]
             assert all(word in options for word in words if word.startswith("-"))
 
