@@ -22,7 +22,7 @@ recrash_library(search_command COLD SOURCES fit/answer.cpp fit/batch.cpp fit/com
   shrink/search.cpp shrink/shrinker.cpp USES recrash_commands)
 recrash_part(search "the fit and shrink commands" recrash_search_command)
 
-recrash_library(triage_command COLD SOURCES triage/account.cpp triage/bench.cpp triage/command.cpp triage/suspects.cpp
+recrash_library(triage_command COLD SOURCES triage/account.cpp triage/command.cpp triage/replayer.cpp triage/suspects.cpp
   USES recrash_search_command recrash_import)
 recrash_part(triage "the triage command" recrash_triage_command)
 add_dependencies(gpu_programs part-import part-search part-triage part-virtual)

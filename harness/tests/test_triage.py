@@ -32,13 +32,16 @@ def checked(x):
         raise ValueError("x is negative")
     return x + 1
 
-def root(x):
-    return x.sqrt()
+def root(x, most=9):
+    return x.clamp(max=most).sqrt()
 
 TABLE = []
 
 def from_table(x):
     return x + ctypes.string_at(TABLE[0].data_ptr() if TABLE else 8, 1)[0]
+
+def with_hooks(x):
+    return x + len([hook() for hook in TABLE])
 
 class Model(torch.nn.Module):
     def forward(self, x):
@@ -53,7 +56,7 @@ def triage(recrash, tmp_path):
     build_cell_counts(tmp_path / "src")
     (tmp_path / "src/ops.py").write_text(OPS)
 
-    def run(job, *options, code=0, python=sys.executable, before=()):
+    def run(job, *options, code=0, python=sys.executable, before=(), then=()):
         (tmp_path / "src/train.py").write_text("import os, sys, torch, ops\n" + textwrap.dedent(job))
         recrash(
             *before,
@@ -66,7 +69,7 @@ def triage(recrash, tmp_path):
             "src/train.py",
             env={"CUDA_VISIBLE_DEVICES": "0" if before else ""},
         )
-        return rows_of(recrash("triage", "calls", "--out", "found"), code)
+        return rows_of(recrash("triage", "calls", "--out", "found", *then), code)
 
     return run
 
@@ -168,6 +171,16 @@ def test_an_exception_in_a_loaders_worker_is_guilty(triage, python):
     assert triage(job, "--watch", "ops:checked", python=python)["fault"] == "rejected: ValueError: x is negative"
 
 
+def test_an_infinite_number_among_the_arguments_does_not_excuse_a_nan(triage):
+    rows = triage("ops.root(torch.tensor([1.0, -4.0]), float('inf'))", "--watch", "ops:root")
+    assert rows["fault"].startswith("mismatch")
+
+
+def test_it_says_if_the_call_that_the_job_died_in_is_clean(triage):
+    job = "ops.TABLE.append(os.abort)\nops.with_hooks(torch.ones(1))"
+    assert "the job ended in rank0/0" in triage(job, "--watch", "ops:with_hooks", code=1)["note"]
+
+
 def test_a_new_nan_is_guilty_only_if_nothing_crashes(triage):
     job = "ops.root(torch.tensor([1.0, -4.0]))\n"
     assert "ops:root" in triage(job, "--watch", "ops:root")["guilty"]
@@ -217,6 +230,16 @@ def test_a_gpus_call_is_replayed_on_the_virtual_one_in_the_jobs_own_python(triag
     assert rows["guilty"].startswith("rank0/2 torchvision.ops.roi_align:roi_align")
     assert rows["fault"].startswith("illegal_access: roi_align_forward_kernel_impl reads")
     assert ("--device virtual" in rows["replay"], CUDA_PYTHON in rows["replay"]) == (True, True)
+
+
+@needs_cuda_python
+def test_a_gpus_call_is_not_cleared_by_its_cpu_code(triage, build):
+    on_gpu = {"python": CUDA_PYTHON, "before": ("run", "--", build / "bin/recrash")}
+    without_cuda = "--python", sys.executable
+    if subprocess.run([sys.executable, "-c", "import torch; assert torch.version.cuda is None"]).returncode != 0:
+        pytest.skip("this Python's PyTorch can use the virtual GPU")
+    rows = triage("ops.root(torch.ones(2).cuda())", "--watch", "ops:root", code=2, then=without_cuda, **on_gpu)
+    assert "says nothing of its kernels" in rows["not checked"]
 
 
 @needs_cuda_python

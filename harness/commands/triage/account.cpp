@@ -100,7 +100,7 @@ TextRows describe_unwatched(const Capture& capture, const FatalCall& fatal) {
   lines.emplace_back(std::ranges::count(job.watch, "aten") == 0
                          ? "ATen's own ops; capture --aten follows those that index"
                          : "ATen's own ops, apart from those that index");
-  lines.emplace_back("the kernels of Triton and Inductor, and the methods of extensions' classes");
+  lines.emplace_back("the kernels of Triton and Inductor, ops that C++ calls, and the methods of extensions' classes");
   std::set<std::string> unwatched;
   for (const CapturedProcess& each : capture.processes)
     unwatched.insert(each.job.unwatched.begin(), each.job.unwatched.end());

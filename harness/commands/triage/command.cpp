@@ -8,7 +8,7 @@
 #include "harness/commands/replay_words.hpp"
 #include "harness/commands/shrink/shrinker.hpp"
 #include "harness/commands/triage/account.hpp"
-#include "harness/commands/triage/bench.hpp"
+#include "harness/commands/triage/replayer.hpp"
 #include "harness/runner/excerpts.hpp"
 
 namespace recrash {
@@ -34,15 +34,15 @@ class Triage {
       : options_(options),
         capture_(capture),
         fatal_(find_fatal_call(capture)),
-        suspects_(line_up(capture, fatal_)),
-        bench_(options, capture, fatal_),
+        suspects_(suspects_in_order(capture, fatal_)),
+        replayer_(options, capture, fatal_),
         rows_(describe_job(capture, fatal_)) {
     if (options.output.out) output_.emplace(options.output, std::vector<Path>());
   }
 
   int run() {
-    hear_all();
-    if (culprit_ != nullptr) return convict();
+    replay_all();
+    if (culprit_ != nullptr) return report_guilty();
     const std::size_t clean = suspects_.size() - unchecked_count_;
     rows_.push_back(
         {"guilty", fmt::format("none found: {} of {} replayed cleanly{}", clean, counted(suspects_.size(), "kept call"),
@@ -59,26 +59,31 @@ class Triage {
   }
 
  private:
-  void hear_all() {
+  void replay_all() {
     Progress progress(suspects_.size());
     for (const SuspectCall& suspect : suspects_) {
       progress.start(describe_suspect(suspect));
       // The first flawed call's fixture must outlast the search for a worse one.
-      const Hearing hearing = bench_.hear(suspect, scratch_.path() / (culprit_ != nullptr ? "later.h5" : "guilty.h5"));
-      if (hearing.standing == Standing::unchecked) {
+      ReplayedCall replayed =
+          replayer_.replay(suspect, scratch_.path() / (culprit_ != nullptr ? "later.h5" : "guilty.h5"));
+      if (replayed.blame == Blame::unchecked) {
         progress.finish("not checked");
-        unchecked_[suspect.call->title() + ": " + hearing.why].push_back(suspect.call->address);
+        unchecked_[suspect.call->title() + ": " + replayed.why].push_back(suspect.call->address);
         ++unchecked_count_;
         continue;
       }
-      progress.finish(hearing.standing == Standing::clean ? "clean" : to_text(hearing.cell.verdict.outcome));
-      devices_.insert(hearing.cell.device);
-      if (hearing.standing == Standing::clean || (hearing.standing == Standing::flawed && culprit_ != nullptr))
-        continue;
+      progress.finish(replayed.blame == Blame::clean ? "clean" : to_text(replayed.cell.verdict.outcome));
+      devices_.insert(replayed.cell.device);
+      if (replayed.blame == Blame::clean && suspect.ended_the_job) {
+        replayed.notes.insert(replayed.notes.begin(),
+                              "the job ended in " + describe_suspect(suspect) + ", but that replays cleanly");
+        for (const std::string& note : replayed.notes) rows_.push_back({"note", note});
+      }
+      if (replayed.blame == Blame::clean || (replayed.blame == Blame::flawed && culprit_ != nullptr)) continue;
       if (culprit_ != nullptr) earlier_flaw_ = describe_suspect(*culprit_) + ": " + guilt_.cell.verdict.message;
       culprit_ = &suspect;
-      guilt_ = hearing;
-      if (hearing.standing == Standing::guilty) return;
+      guilt_ = replayed;
+      if (replayed.blame == Blame::guilty) return;
     }
   }
 
@@ -99,7 +104,7 @@ class Triage {
   }
 
   // Leaves the smallest input that fails in a new Python as `file`, and returns that replay.
-  Hearing save_smallest(const Path& file, TextRows& values) {
+  ReplayedCall save_smallest(const Path& file, TextRows& values) {
     const Verdict& fault = guilt_.cell.verdict;
     // A smaller input needs less memory and time, which would say nothing.
     if (fault.outcome != Outcome::timeout && (!culprit_->room || fault.outcome == Outcome::illegal_access)) {
@@ -107,7 +112,7 @@ class Triage {
                         {options_.device.timeout, options_.time_limit, Warmth::packages});
       values = shrinker.shrink(file, std::nullopt,
                                [](const std::string& news) { fmt::print(stderr, "{}\n", printable(news)); });
-      Hearing last = Bench::hear_again(guilt_, file);
+      ReplayedCall last = CallReplayer::replay_again(guilt_, file);
       if (compare_with(fault, last.cell.verdict) == Trial::same_fault) return last;
       guilt_.notes.emplace_back("the shrunk input did not fail again in a last check, so the whole one is kept");
     }
@@ -115,19 +120,19 @@ class Triage {
     const FixtureContents whole = cutter.apply(cutter.whole());
     write_fixture(file, whole, Packing::checksummed);
     values = describe_inputs(guilt_.task.fixture, whole);
-    Hearing saved = guilt_;
+    ReplayedCall saved = guilt_;
     saved.task.target = file;
     return saved;
   }
 
-  int convict() {
+  int report_guilty() {
     if (!output_) output_.emplace(options_.output, std::vector<Path>());
     const Path file = as_typed_here(output_->folder() / "guilty.h5");
     TextRows values;
-    const Hearing shown = save_smallest(file, values);
+    const ReplayedCall shown = save_smallest(file, values);
     append(rows_, describe_guilt(*culprit_, guilt_.cell.verdict));
     append(rows_, values);
-    if (guilt_.standing == Standing::flawed)
+    if (guilt_.blame == Blame::flawed)
       rows_.push_back(
           {"note", "no call crashed in its replay; this defect lets an op go on, and may not be what ended the job"});
     if (earlier_flaw_) rows_.push_back({"earlier", *earlier_flaw_});
@@ -151,13 +156,13 @@ class Triage {
     return errors.empty() ? 0 : 2;
   }
 
-  [[nodiscard]] std::string command_for_replay(const Hearing& shown) const {
+  [[nodiscard]] std::string command_for_replay(const ReplayedCall& shown) const {
     ReplayOptions replay;
     replay.request = shown.request;
     replay.device = options_.device;
     if (shown.cell.verdict.outcome != Outcome::timeout) replay.device.timeout = kDefaultTimeout;
-    if (bench_.has_the_default_python()) replay.request.python.reset();
-    return bench_.variables_for(culprit_->call->function) +
+    if (replayer_.has_the_default_python()) replay.request.python.reset();
+    return replayer_.variables_for(culprit_->call->function) +
            command_for_cell(replay, shown.task, shown.cell, shown.device->device(), 0);
   }
 
@@ -173,14 +178,14 @@ class Triage {
   FatalCall fatal_;
   std::vector<SuspectCall> suspects_;
   ScratchFolder scratch_;
-  Bench bench_;
+  CallReplayer replayer_;
   std::optional<Output> output_;
   TextRows rows_;
   std::map<std::string, std::vector<std::string>> unchecked_;  // by reason, the calls
   std::size_t unchecked_count_ = 0;
   std::set<std::string> devices_;
   const SuspectCall* culprit_ = nullptr;
-  Hearing guilt_;
+  ReplayedCall guilt_;
   std::optional<std::string> earlier_flaw_;
 };
 

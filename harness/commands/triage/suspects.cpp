@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "harness/base/text.hpp"
 #include "harness/events/protocol.hpp"
 #include "harness/import/imported.hpp"
 
@@ -86,13 +87,13 @@ std::optional<int64_t> room_for(const SuspectCall& suspect, const FatalCall& fat
   return shortage->room;
 }
 
-Standing after_an_exception(const SuspectCall& suspect, const Verdict& verdict) {
+Blame after_an_exception(const SuspectCall& suspect, const Verdict& verdict) {
   const CapturedCall& call = *suspect.call;
   // What is an exception on a CPU or the virtual GPU is a failed assert on a card.
-  if (suspect.may_have_failed_the_device && verdict.outcome == Outcome::rejected) return Standing::guilty;
-  if (call.state != KeptState::raised || exception_in(call.error) != exception_in(verdict.message))
-    return Standing::unchecked;
-  return suspect.ended_the_job ? Standing::guilty : Standing::clean;
+  if (suspect.may_have_failed_the_device && verdict.outcome == Outcome::rejected) return Blame::guilty;
+  if (call.state != KeptState::raised || split(call.error, ':').front() != split(verdict.message, ':').front())
+    return Blame::unchecked;
+  return suspect.ended_the_job ? Blame::guilty : Blame::clean;
 }
 
 }  // namespace
@@ -107,7 +108,7 @@ const Shortage* fatal_shortage(const FatalCall& fatal) {
   return shortage.fatal || exited_for_it ? &shortage : nullptr;
 }
 
-std::vector<SuspectCall> line_up(const Capture& capture, const FatalCall& fatal) {
+std::vector<SuspectCall> suspects_in_order(const Capture& capture, const FatalCall& fatal) {
   std::vector<bool> device_failed;
   device_failed.reserve(capture.processes.size());
   for (const CapturedProcess& process : capture.processes)
@@ -128,37 +129,36 @@ std::vector<SuspectCall> line_up(const Capture& capture, const FatalCall& fatal)
   return suspects;
 }
 
-Standing standing_of(const SuspectCall& suspect, const Cell& replayed) {
+Blame blame_for(const SuspectCall& suspect, const Cell& replayed) {
   const Verdict& verdict = replayed.verdict;
   const bool as_it_was = replayed.fixture_origin == "captured";
   // The job got through this call, so such a death comes of what the replay lacks, such as a library's own state.
   const bool needs_state = suspect.call->state == KeptState::done && !(verdict.fault && verdict.fault->buffer) &&
                            (verdict.outcome == Outcome::illegal_access || verdict.outcome == Outcome::crashed);
-  if (needs_state && !suspect.room) return Standing::unchecked;
+  if (needs_state && !suspect.room) return Blame::unchecked;
   switch (verdict.outcome) {
     case Outcome::ok:
-      return as_it_was ? Standing::clean : Standing::unchecked;
+      return as_it_was ? Blame::clean : Blame::unchecked;
     case Outcome::illegal_access:
     case Outcome::launch_error:
-      return Standing::guilty;
+      return Blame::guilty;
     case Outcome::mismatch:
     case Outcome::race:
     case Outcome::unwritten_read:
-      if (!as_it_was) return Standing::unchecked;
-      return verdict.message.starts_with(kNoEffect) ? Standing::clean : Standing::flawed;
+      if (!as_it_was) return Blame::unchecked;
+      return verdict.message.starts_with(kNoEffect) ? Blame::clean : Blame::flawed;
     case Outcome::out_of_memory:
-      return suspect.room ? Standing::guilty : Standing::unchecked;
+      return suspect.room ? Blame::guilty : Blame::unchecked;
     case Outcome::timeout:
-      return suspect.ended_the_job && suspect.call->state == KeptState::running ? Standing::guilty
-                                                                                : Standing::unchecked;
+      return suspect.ended_the_job && suspect.call->state == KeptState::running ? Blame::guilty : Blame::unchecked;
     case Outcome::crashed:
-      if (verdict.message.find("this machine") != std::string::npos)  // its RAM was too little
-        return suspect.room ? Standing::guilty : Standing::unchecked;
-      return exception_in(verdict.message).empty() ? Standing::guilty : after_an_exception(suspect, verdict);
+      // This machine's RAM ran out before the call had passed any limit of the job's.
+      if (verdict.message.find("this machine") != std::string::npos) return Blame::unchecked;
+      return exception_in(verdict.message).empty() ? Blame::guilty : after_an_exception(suspect, verdict);
     case Outcome::rejected:
       return after_an_exception(suspect, verdict);
     default:
-      return Standing::unchecked;
+      return Blame::unchecked;
   }
 }
 

@@ -18,18 +18,18 @@ struct SuspectCall {
 };
 
 // The calls of the process that died, and then the others; each in the order in which they began.
-std::vector<SuspectCall> line_up(const Capture& capture, const FatalCall& fatal);
+std::vector<SuspectCall> suspects_in_order(const Capture& capture, const FatalCall& fatal);
 
 // The one that the job died of, if it ran out of memory.
 const Shortage* fatal_shortage(const FatalCall& fatal);
 
-enum class Standing : std::uint8_t {
+enum class Blame : std::uint8_t {
   clean,
   guilty,
   flawed,  // by a defect after which an op goes on, and so is guilty only if no other call is
   unchecked
 };
 
-Standing standing_of(const SuspectCall& suspect, const Cell& replayed);
+Blame blame_for(const SuspectCall& suspect, const Cell& replayed);
 
 }  // namespace recrash

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import resource
 
 import torch
 from mmcv.cnn import ConvModule
@@ -59,6 +60,7 @@ def train_step(model, optimiser, fault=None, count_cells=None):
         count_cells(cells, torch.zeros(SIDE * SIDE))  # counts
     boxes = model(torch.randn(BATCH, 3, SIDE, SIDE), rois)  # detects
     if fault == "cdist":
+        resource.setrlimit(resource.RLIMIT_AS, (2**38, 2**38))  # or a Linux that overcommits would try to fill it
         match(torch.rand(400_000, 4), torch.rand(300_000, 4))
     loss = functional.smooth_l1_loss(boxes, match(boxes.detach(), truths)) + scatter(cells, boxes).mean()
     optimiser.zero_grad()

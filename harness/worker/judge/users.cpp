@@ -143,8 +143,8 @@ class UsersJudge {
   // An infinity can turn into one NaN, and a NaN can spread. A result that is nothing else needs as many NaNs given.
   void require_no_new_nan(const std::string& name, const Array& found) const {
     const int64_t nans = nans_in(found);
-    // A number that is not finite, as in x[mask] = nan, may go anywhere.
-    if (nans == 0 || dump(call_.values).find(R"({"float":")") != std::string::npos) return;
+    // A NaN that is given as a number, as in x[mask] = nan, may go anywhere.
+    if (nans == 0 || dump(call_.values).find(R"({"float":"nan"})") != std::string::npos) return;
     int64_t given_nans = 0;
     int64_t given = 0;
     for (const auto& [input_name, input] : inputs_) {

@@ -1,4 +1,4 @@
-#include "harness/commands/triage/bench.hpp"
+#include "harness/commands/triage/replayer.hpp"
 
 #include <fmt/ranges.h>
 #include <unistd.h>
@@ -25,15 +25,16 @@ bool has_module(const Path& folder, const std::string& name) {
                      [&](const Path& member) { return split(member.filename().string(), '.').front() == name; });
 }
 
-void replay_on(DeviceWorkers& device, Hearing& hearing) {
-  hearing.device = &device;
-  hearing.task = make_plan(hearing.request).front();
-  hearing.cell = first_failing(device.cells_of(hearing.task, [](double) {}));
+void replay_on(DeviceWorkers& device, ReplayedCall& replayed) {
+  replayed.device = &device;
+  replayed.task = make_plan(replayed.request).front();
+  replayed.cell = first_failing(device.cells_of(replayed.task, [](double) {}));
 }
 
 }  // namespace
 
-Bench::Bench(const TriageOptions& options, const Capture& capture, const FatalCall& fatal) : options_(options) {
+CallReplayer::CallReplayer(const TriageOptions& options, const Capture& capture, const FatalCall& fatal)
+    : options_(options) {
   const JobFacts& job = (fatal.process != nullptr ? *fatal.process : capture.processes.front()).job;
   python_ = python_for(options, job);
   for (const std::string& folder : job.path) {
@@ -45,13 +46,13 @@ Bench::Bench(const TriageOptions& options, const Capture& capture, const FatalCa
   if (!all.empty()) setenv("PYTHONPATH", fmt::to_string(fmt::join(all, ":")).c_str(), 1);
 }
 
-bool Bench::has_the_default_python() const try {
+bool CallReplayer::has_the_default_python() const try {
   return find_interpreter(std::nullopt) == python_;
 } catch (const BadInput&) {
   return false;
 }
 
-std::string Bench::variables_for(const std::string& function) const {
+std::string CallReplayer::variables_for(const std::string& function) const {
   const std::string package = function.substr(0, function.find_first_of(".:"));
   if (std::ranges::none_of(path_, [&](const Path& folder) { return has_module(folder, package); })) return "";
   std::vector<std::string> elsewhere;
@@ -61,7 +62,7 @@ std::string Bench::variables_for(const std::string& function) const {
   return elsewhere.empty() ? "" : fmt::format("PYTHONPATH={} ", shell_word(fmt::to_string(fmt::join(elsewhere, ":"))));
 }
 
-DeviceWorkers& Bench::device_named(const std::string& name) {
+DeviceWorkers& CallReplayer::device_named(const std::string& name) {
   if (const auto known = devices_.find(name); known != devices_.end()) return known->second;
   DeviceOptions options = options_.device;
   options.name = name;
@@ -72,7 +73,7 @@ DeviceWorkers& Bench::device_named(const std::string& name) {
 }
 
 // The host is the last resort for a GPU's call, since the op may have CPU code too.
-std::vector<DeviceWorkers*> Bench::devices_for(const SuspectCall& suspect) {
+std::vector<DeviceWorkers*> CallReplayer::devices_for(const SuspectCall& suspect) {
   if (options_.device.name != "auto") return {&device_named(options_.device.name)};
   if (!suspect.was_on_gpu()) return {&device_named("host")};
   DeviceWorkers& card = device_named("cuda");
@@ -80,43 +81,47 @@ std::vector<DeviceWorkers*> Bench::devices_for(const SuspectCall& suspect) {
   return {card.gpu() ? &card : &device_named("virtual"), &device_named("host")};
 }
 
-Hearing Bench::hear(const SuspectCall& suspect, const Path& fixture) try {
+ReplayedCall CallReplayer::replay(const SuspectCall& suspect, const Path& fixture) try {
   if (suspect.obstacle) return {.why = *suspect.obstacle};
   const CapturedCall& call = *suspect.call;
   const Imported imported = import_call(call, call.function, {});
   write_fixture(fixture, imported.contents, Packing::plain);
-  Hearing hearing{.request = {.targets = {fixture}, .impls = {"py:" + call.function}, .python = python_},
-                  .notes = imported.notes};
+  ReplayedCall replayed{.request = {.targets = {fixture}, .impls = {"py:" + call.function}, .python = python_},
+                        .notes = imported.notes};
   if (suspect.room) {
     const int64_t context = CaseLibrary(std::nullopt).profiles()->named(kDefaultProfile).context;
     const int64_t limit = context + Fixture::open(fixture).input_bytes() + *suspect.room;
-    hearing.request.memory = {limit / 1_MiB * 1_MiB};
+    replayed.request.memory = {limit / 1_MiB * 1_MiB};
   }
   std::vector<std::string> whys;
   for (DeviceWorkers* const device : devices_for(suspect)) {
-    replay_on(*device, hearing);
-    const Verdict& verdict = hearing.cell.verdict;
-    hearing.standing = standing_of(suspect, hearing.cell);
-    const bool made_up = hearing.cell.fixture_origin != "captured" && verdict.outcome != Outcome::skipped;
-    whys.push_back(made_up ? what_is_lacking(call) : fmt::format("on {}, {}", hearing.cell.device, verdict.message));
+    replay_on(*device, replayed);
+    const Verdict& verdict = replayed.cell.verdict;
+    replayed.blame = blame_for(suspect, replayed.cell);
+    const bool made_up = replayed.cell.fixture_origin != "captured" && verdict.outcome != Outcome::skipped;
+    whys.push_back(made_up ? what_is_lacking(call) : fmt::format("on {}, {}", replayed.cell.device, verdict.message));
     if (verdict.outcome != Outcome::skipped) break;
   }
-  hearing.why = fmt::to_string(fmt::join(whys, "; "));
-  if (call.state == CapturedCall::State::done && hearing.cell.verdict.fault)
-    hearing.why += "; it finished in the job, so the replay may lack some state";
-  for (const std::string& note : hearing.notes) hearing.why += "; " + note;
-  if (whys.size() > 1) hearing.notes.push_back("it could not be replayed " + whys.front());
-  return hearing;
+  replayed.why = fmt::to_string(fmt::join(whys, "; "));
+  if (call.state == CapturedCall::State::done && replayed.cell.verdict.fault)
+    replayed.why += "; it finished in the job, so the replay may lack some state";
+  for (const std::string& note : replayed.notes) replayed.why += "; " + note;
+  if (whys.size() > 1 && replayed.blame == Blame::clean) {
+    replayed.blame = Blame::unchecked;
+    replayed.why = whys.front() + "; its CPU code is clean, which says nothing of its kernels";
+  }
+  if (whys.size() > 1) replayed.notes.push_back("it could not be replayed " + whys.front());
+  return replayed;
 } catch (const BadInput& error) {
   return {.why = error.what()};
 }
 
-Hearing Bench::hear_again(const Hearing& earlier, const Path& fixture) {
-  Hearing hearing = earlier;
-  hearing.request.targets = {fixture.string().starts_with('-') ? "." / fixture : fixture};
+ReplayedCall CallReplayer::replay_again(const ReplayedCall& earlier, const Path& fixture) {
+  ReplayedCall replayed = earlier;
+  replayed.request.targets = {fixture.string().starts_with('-') ? "." / fixture : fixture};
   earlier.device->set_warmth(Warmth::cold);
-  replay_on(*earlier.device, hearing);
-  return hearing;
+  replay_on(*earlier.device, replayed);
+  return replayed;
 }
 
 }  // namespace recrash

@@ -6,8 +6,8 @@
 
 namespace recrash {
 
-struct Hearing {
-  Standing standing = Standing::unchecked;
+struct ReplayedCall {
+  Blame blame = Blame::unchecked;
   std::string why = {};  // it is unchecked
   // These are there unless it could not even be tried.
   DeviceWorkers* device = nullptr;
@@ -17,16 +17,16 @@ struct Hearing {
   std::vector<std::string> notes = {};  // on how the fixture differs from the call
 };
 
-class Bench {
+class CallReplayer {
  public:
   // From here on, this process's children have the job's folders on their PYTHONPATH.
-  Bench(const TriageOptions& options, const Capture& capture, const FatalCall& fatal);
+  CallReplayer(const TriageOptions& options, const Capture& capture, const FatalCall& fatal);
 
   // Writes the call as `fixture`, and replays it.
-  Hearing hear(const SuspectCall& suspect, const Path& fixture);
+  ReplayedCall replay(const SuspectCall& suspect, const Path& fixture);
 
   // Replays another fixture as an earlier one was, but in a new Python.
-  static Hearing hear_again(const Hearing& earlier, const Path& fixture);
+  static ReplayedCall replay_again(const ReplayedCall& earlier, const Path& fixture);
 
   [[nodiscard]] bool has_the_default_python() const;
   // What a command needs before it to find that function, as "PYTHONPATH=src ". Often nothing.
