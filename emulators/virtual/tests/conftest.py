@@ -37,6 +37,8 @@ class Ran:
 @pytest.fixture
 def run(tmp_path_factory):
     inherited = {name: value for name, value in os.environ.items() if name != "CUDA_VISIBLE_DEVICES"}
+    # Triton keys its cache by a kernel's text, so an entry from another checkout would name that checkout's file.
+    inherited["TRITON_CACHE_DIR"] = str(Path(os.environ["RECRASH_BUILD"], "triton"))
 
     def under_recrash(*command, options=(), before=(), env=None):
         out = tmp_path_factory.mktemp("run")
