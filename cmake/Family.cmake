@@ -9,8 +9,8 @@
 #   TESTS             GoogleTest suites of the fixed ops
 #   MODULES           Python files that become modules of the package
 #
-# The folder must have descriptor.cpp, calls.cpp and mutation_test.cpp. It may have fixtures.cpp, with FIXTURE_SOURCES;
-# benchmark.cpp; placement_test.cpp; FAMILY.py; and FAMILY_swaps.py.
+# The folder must have descriptor.cpp and mutation_test.cpp, and calls.cpp if it has kernels or originals. It may have
+# fixtures.cpp, with FIXTURE_SOURCES; benchmark.cpp; placement_test.cpp; FAMILY.py; and FAMILY_swaps.py.
 
 # Adds files of the current folder to a list that a later folder makes a target of.
 function(recrash_gather kind)
@@ -133,6 +133,9 @@ function(recrash_family)
   endif()
   recrash_ptxas_reports(reports ${arg_KERNELS} ${arg_ORIGINALS})
   add_custom_target(${family}_ptxas DEPENDS ${reports})
+  if(NOT arg_KERNELS AND NOT arg_ORIGINALS AND NOT arg_DRIVERS) # its originals are all in upstream/packages.toml
+    return()
+  endif()
   list(TRANSFORM arg_USES APPEND _ptxas OUTPUT_VARIABLE their_reports)
   recrash_family_plug_in(host ${family}_ptxas ${their_reports})
   if(RECRASH_CUDA)

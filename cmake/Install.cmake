@@ -38,10 +38,11 @@ recrash_gathered(modules PYTHON_MODULES)
 install(FILES ${modules} DESTINATION "${package}")
 install(FILES "${PROJECT_BINARY_DIR}/python/recrash/torch_version.txt" DESTINATION "${package}")
 
-install(DIRECTORY cases docs fixtures DESTINATION ${data})
+install(DIRECTORY cases docs fixtures upstream DESTINATION ${data} PATTERN __pycache__ EXCLUDE)
 install(FILES README.md "${PROJECT_BINARY_DIR}/install/toolchain.json" DESTINATION ${data})
 install(DIRECTORY "${PROJECT_BINARY_DIR}/ptxas" DESTINATION ${data} OPTIONAL FILES_MATCHING PATTERN *.txt)
-install(DIRECTORY harness/python/steps harness/python/worker DESTINATION ${data}/harness/python PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY harness/python/steps harness/python/upstream harness/python/worker DESTINATION ${data}/harness/python
+        PATTERN __pycache__ EXCLUDE)
 install(FILES harness/python/recrash/capture.py DESTINATION ${data}/harness/python/recrash)
 install(DIRECTORY ops DESTINATION ${data} FILES_MATCHING REGEX "\\.cuh?$") # for the lines around a fault
 install(FILES harness/commands/build/loader.py DESTINATION ${data}/harness/commands/build)

@@ -68,12 +68,17 @@ Path cache() {
   return folder.empty() ? folder : absolute(folder);
 }
 
+Path upstream_sources() { return cache().empty() ? Path() : (cache() / "upstream/sources").lexically_normal(); }
+
 Path source_file(const std::string& label) {
+  if (std::error_code absent; is_regular_file(upstream_sources() / label, absent)) return upstream_sources() / label;
   return label.starts_with(kMmcv) ? Path(RECRASH_MMCV_SOURCES) / label.substr(kMmcv.size()) : root() / label;
 }
 
 std::string label_of(const Path& source) {
   std::string path = source.lexically_normal();
+  if (const std::string fetched = upstream_sources() / ""; !fetched.empty() && path.starts_with(fetched))
+    return path.substr(fetched.size());
   if (const std::size_t package = path.rfind(kMmcv); package != std::string::npos) return path.substr(package);
   if (const std::string own = built_from() / ""; path.starts_with(own)) return path.substr(own.size());
   // ccache may have had the object from another checkout.

@@ -36,7 +36,10 @@ Path nvcc_folder();
 // For what outlasts a run and can be made again. Empty if the environment names no such folder, and no home.
 Path cache();
 
-// The file behind a source line of a built-in op, which is named from the checkout or from mmcv's package.
+// Where upstream's releases are unpacked, each as PACKAGE-VERSION. Empty if there is no cache.
+Path upstream_sources();
+
+// The file behind a source line of a built-in op, which is named from the checkout or from upstream's package.
 Path source_file(const std::string& label);
 // The label of a file that nvcc compiled, as the host device spells it. Any other file keeps its path.
 std::string label_of(const Path& source);

@@ -19,7 +19,7 @@ CaseLibrary cases_named_in(const Candidates& words) {
 
 Candidates values_of(const std::string& option, const Candidates& words) {
   if (option == "--gpu") return names_in(cases_named_in(words).profiles()->all());
-  if (option == "--impl") return kImplementations;
+  if (option == "--impl") return kNamedImplementations;
   if (option == "--device") return {"auto", "host", "virtual", "cuda"};
   if (option == "--checks") return kChecks;
   if (option == "--sanitizer-tools") return kSanitizerTools;

@@ -24,8 +24,13 @@ Json describe(const Case& entry) {
                          {"expect", expect},
                          {"expect_on_virtual", on_virtual}});
   }
-  return {{"name", entry.name},         {"title", entry.title},   {"report", entry.report},     {"cause", entry.cause},
-          {"original", entry.original}, {"scenarios", scenarios}, {"file", entry.file.string()}};
+  Json upstream;
+  if (const auto& name = entry.upstream)
+    upstream = {{"package", name->package}, {"version", name->version}, {"entry", name->entry}};
+  return {{"name", entry.name},           {"title", entry.title},       {"report", entry.report},
+          {"cause", entry.cause},         {"original", entry.original}, {"upstream", upstream},
+          {"mended_in", entry.mended_in}, {"fix", entry.fix},           {"on_request", entry.on_request},
+          {"scenarios", scenarios},       {"file", entry.file.string()}};
 }
 
 std::string as_json_text(const std::vector<Case>& cases, const Profiles& profiles) {
@@ -46,7 +51,10 @@ std::string as_tables(const std::vector<Case>& cases, const Profiles& profiles) 
   for (const Case& entry : cases) {
     const std::string report = entry.report.empty() ? "" : entry.report + "; ";
     const std::string place = entry.file.is_relative() ? "; in " + entry.file.parent_path().string() : "";
-    text += printable(fmt::format("{}: {} ({}cause {}{})", entry.name, entry.title, report, entry.cause, place)) + "\n";
+    const std::string fix = entry.fix ? "; fix: " + describe_fix(entry) : "";
+    text += printable(fmt::format("{}: {} ({}cause {}{}{}{})", entry.name, entry.title, report, entry.cause, fix,
+                                  entry.on_request ? "; on request" : "", place)) +
+            "\n";
     std::vector<std::vector<std::string>> rows;
     rows.reserve(entry.scenarios.size());
     for (const Scenario& scenario : entry.scenarios) {

@@ -132,12 +132,17 @@ Action set_up_show(CLI::App& command, CommandLine& given) {
 
 Action set_up_replay(CLI::App& command, CommandLine& given) {
   ReplayOptions& options = given.replay;
-  command.add_flag("--all", options.request.all, "Every case of recrash's own, or of --cases");
-  command.add_flag("--full", options.request.full, "Also the scenarios marked slow, and every profile");
+  command.add_flag("--all", options.request.all, "Every quick case of recrash's own, or of --cases");
+  command.add_flag("--full", options.request.full, "Also the cases on request, the slow scenarios, and every profile");
   add_device(command, options.device);
   add_execution_options(command, options.request, options.device.timeout, "By default the scenario's own profiles");
   command.add_flag("--impl-from-case", options.request.impl_from_case,
-                   "Run the py: functions that each case.toml names");
+                   "Run the py: functions and upstream's releases that each case.toml names");
+  command
+      .add_option_function<std::string>(
+          "--upstream", [&](const std::string& text) { options.request.upstream = parse_release(text); },
+          "Take the originals of this package from another of its releases")
+      ->type_name("PACKAGE==VERSION");
   add_list(command, "--memory", given.sizes, "SIZE", "Memory limits, such as 8GiB; by default each profile's own");
   add_output(command, options.output, "Where run.json and report.html go; by default a new folder in results/");
   command.add_flag("--snapshots", options.snapshots, "Also save each cell's trace for PyTorch's memory viewer");

@@ -42,13 +42,14 @@ class Replay {
     run_.complete = tasks.empty();
     run_.virtual_command = virtual_command_for_run(options);
     if (varies_ && schedules_.seed() != 0) run_.environment["seed"] = std::to_string(schedules_.seed());
+    if (const auto& release = options.request.upstream) run_.environment["upstream"] = release_word(*release);
     note_environment();
   }
 
   void start(const std::vector<Task>& tasks) {
-    device_.prepare(tasks);
+    const std::vector<Task> ready = device_.prepare(tasks);
     if (varies_ && options_.repeat > 1) fmt::print(stderr, "recrash: {}\n", schedules_.description());
-    device_.run_ahead(tasks, options_.repeat, options_.jobs.value_or(default_jobs(options_.request)));
+    device_.run_ahead(ready, options_.repeat, options_.jobs.value_or(default_jobs(options_.request)));
   }
 
   // The tasks must come in their order.
@@ -111,7 +112,7 @@ class Replay {
 
   void add_commands(const Task& task, Cell& cell) const {
     cell.command = command_for_cell(options_, task, cell, device_.device(), varies_ ? schedules_.seed() : 0);
-    const bool unseen = cell.status == Status::skip && is_hazard(cell.expected);
+    const bool unseen = cell.status == Status::skip && (is_hazard(cell.expected) || task.expectation.host_misses);
     if (cell.device == "host" && (reading_of(cell) == Reading::works || unseen))
       cell.virtual_command = virtual_command_for_cell(options_, task, cell);
   }

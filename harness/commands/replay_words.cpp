@@ -46,6 +46,10 @@ ReplayWords words_for_cell(const ReplayOptions& options, const Task& task, const
   if (cell.device != "cuda") words.add("--gpu", cell.gpu);
   if (device.starts_with("cuda") || !task.memory.empty() || cell.memory_limit != cell.gpu_memory)
     words.add("--memory", exact_size(cell.memory_limit));
+  const std::optional<UpstreamName>& release = options.request.upstream;
+  if (task.upstream && release && release->package == task.upstream->name.package)
+    words.add("--upstream", release_word(*release));
+  if (task.upstream && options.request.impl_from_case) words.add("--impl-from-case");
   words.add_settings(options,
                      options.request.python && is_users(cell.impl) ? std::optional(task.python) : std::nullopt);
   return words;
@@ -77,6 +81,7 @@ std::string virtual_command_for_run(const ReplayOptions& options) {
   if (request.all) words.add("--all");
   words.add_list("--impl", request.impls);
   if (request.impl_from_case) words.add("--impl-from-case");
+  if (request.upstream) words.add("--upstream", release_word(*request.upstream));
   words.add("--device", "virtual");
   words.add_list("--gpu", request.gpus);
   for (const int64_t limit : request.memory) words.add("--memory", exact_size(limit));

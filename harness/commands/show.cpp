@@ -71,6 +71,9 @@ void add_values(const Fixture& fixture, const StoredTensor& tensor, TextRows& ro
 std::string describe_case(const Case& entry) {
   TextRows rows{{"case", entry.name}, {"title", entry.title}, {"report", entry.report}, {"cause", entry.cause}};
   if (entry.original) rows.push_back({"original", *entry.original});
+  if (const auto& name = entry.upstream)
+    rows.push_back({"original", fmt::format("{} in {} {}", name->entry, name->package, name->version)});
+  if (entry.fix) rows.push_back({"fix", describe_fix(entry)});
   if (const Path page = entry.file.parent_path() / "README.md"; std::filesystem::exists(page))
     rows.push_back({"page", page});
   std::string text = aligned(rows);

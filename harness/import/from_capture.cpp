@@ -38,8 +38,13 @@ void cast_floats(DType dtype, Imported& imported) {
 }
 
 // Upstream's own settings stay in the fixture, for a replay through upstream's own function.
-std::string keep_settings(const Op& op, const CapturedCall& call, Binding& binding, std::vector<std::string>& notes) {
+std::string keep_settings(const Op& op, const CapturedCall& call, const std::string& typed, Binding& binding,
+                          std::vector<std::string>& notes) {
   UsersCall kept{.arguments = {}, .function = call.function, .callers = call.callers};
+  if (const Json& arguments = call.saved.value.at("dict"); !typed.empty() && arguments.contains(typed)) {
+    const Json& value = arguments.at(typed);
+    kept.values[typed + "_type"] = is_tagged(value, "tensor") ? call.saved.tensors.at(value.at("tensor")).dtype : "int";
+  }
   for (const Entry& entry : binding.unused) {
     const Json plain = as_plain(entry.value).value_or(Json());
     if (!plain.is_null()) kept.values[entry.name] = entry.value;
@@ -95,7 +100,7 @@ Imported as_op(const Op& op, const CapturedCall& call, const EntryPoint* upstrea
   if (upstream == nullptr) return as_built_in(op, binding, saved);
 
   std::vector<std::string> notes;
-  const std::string settings = keep_settings(op, call, binding, notes);
+  const std::string settings = keep_settings(op, call, upstream->typed, binding, notes);
   for (auto& [name, entry] : binding.tensors) entry.name = name;  // upstream's names for them are no news
   Imported imported = as_built_in(op, binding, saved);
   imported.notes.insert(imported.notes.end(), notes.begin(), notes.end());

@@ -27,8 +27,9 @@ Expectation read_ending(const std::string& impl, const StrictTable& table) {
 }
 
 Expectation read_expectation(const std::string& impl, const StrictTable& table) {
-  table.allow_only({"outcome", "kernel", "access", "mentions", "needs", "on_virtual"});
+  table.allow_only({"outcome", "kernel", "access", "mentions", "needs", "on_virtual", "host_misses"});
   Expectation expectation = read_ending(impl, table);
+  if (table.has("host_misses")) expectation.host_misses = table.text("host_misses");
   if (table.has("needs")) {
     const StrictTable needs = table.table("needs");
     needs.allow_only({"bytes", "local_bytes_per_thread"});
@@ -71,7 +72,7 @@ Scenario read_scenario(const std::string& name, const StrictTable& table, const 
     }
   }
   const StrictTable expect = table.table("expect");
-  std::vector<std::string> impls = kImplementations;
+  std::vector<std::string> impls = kNamedImplementations;
   for (const std::string& key : expect.keys()) {
     if (!is_users(key)) continue;
     try {
@@ -88,7 +89,26 @@ Scenario read_scenario(const std::string& name, const StrictTable& table, const 
   return scenario;
 }
 
+void read_origin_and_fix(const StrictTable& root, Case& loaded) {
+  if (root.has("upstream")) {
+    if (loaded.original) root.fail("upstream", "give either upstream or original, since each chooses the original");
+    const StrictTable upstream = root.table("upstream");
+    upstream.allow_only({"package", "version", "entry"});
+    loaded.upstream = {upstream.text("package"), upstream.text("version"), upstream.text("entry")};
+  }
+  if (root.has("mended_in")) loaded.mended_in = root.text("mended_in");
+  if (root.has("fix")) loaded.fix = root.choice("fix", {"op", "release", "refusal", "none"});
+  if (loaded.fix == "release" && !loaded.mended_in) root.fail("fix", "a fix by a release needs mended_in, to name it");
+  if (root.has("on_request")) loaded.on_request = root.flag("on_request");
+}
+
 }  // namespace
+
+std::string describe_fix(const Case& entry) {
+  const std::string release = "release " + entry.mended_in.value_or("");
+  if (entry.fix != "op" && entry.fix != "refusal") return entry.fix == "release" ? release : "none yet";
+  return (entry.fix == "op" ? "recrash's op" : "a refusal") + (entry.mended_in ? ", or " + release : "");
+}
 
 std::vector<std::string> expectable_outcomes() {
   std::vector<std::string> names(kOutcomeNames.begin(), kOutcomeNames.end());
@@ -97,8 +117,9 @@ std::vector<std::string> expectable_outcomes() {
 }
 
 void check_implementation(const std::string& impl) {
-  if (std::ranges::count(kImplementations, impl) > 0) return;
-  if (impl.find(':') == std::string::npos) throw BadInput("{}", unknown_name("implementation", impl, kImplementations));
+  if (std::ranges::count(kNamedImplementations, impl) > 0) return;
+  if (impl.find(':') == std::string::npos)
+    throw BadInput("{}", unknown_name("implementation", impl, kNamedImplementations));
   const std::vector<std::string_view> parts = split(impl, ':');
   const auto is_name = [](std::string_view name) {
     return !name.empty() && !name.starts_with('.') && name.find_first_of("/ \t\n") == std::string_view::npos;
@@ -111,7 +132,8 @@ void check_implementation(const std::string& impl) {
 Case read_case(const std::string& name, const Path& folder, const std::shared_ptr<const Profiles>& profiles) {
   const Path file = folder / "case.toml";
   const StrictTable root = StrictTable::open(file, 1);
-  root.allow_only({"format_version", "title", "report", "cause", "original", "scenario"});
+  root.allow_only({"format_version", "title", "report", "cause", "original", "upstream", "mended_in", "fix",
+                   "on_request", "scenario"});
   Case loaded{name,
               root.text("title"),
               root.has("report") ? root.text("report") : "",
@@ -120,11 +142,14 @@ Case read_case(const std::string& name, const Path& folder, const std::shared_pt
               file,
               {},
               profiles};
+  read_origin_and_fix(root, loaded);
   const StrictTable scenarios = root.table("scenario");
   for (const std::string& key : scenarios.keys()) {
     if (key.empty() || key.find('/') != std::string::npos)
       scenarios.fail(key, "a scenario's name cannot be empty or hold '/'");
     loaded.scenarios.push_back(read_scenario(key, scenarios.table(key), folder, *profiles));
+    if (!loaded.mended_in && scenarios.table(key).table("expect").has(kMended))
+      scenarios.table(key).table("expect").fail(kMended, "expect.mended needs the case's mended_in, such as \"1.4.8\"");
   }
   if (loaded.scenarios.empty()) root.fail("scenario", "a case needs at least one scenario");
   return loaded;

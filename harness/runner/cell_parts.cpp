@@ -43,7 +43,7 @@ Cell new_cell(const Task& task, const std::string& device, const std::string& gp
 Job job_for(const Task& task, Job::Mode mode, int64_t available) {
   return {.mode = mode,
           .fixture = task.fixture.path,
-          .impl = task.expectation.impl,
+          .impl = task.function.empty() ? task.expectation.impl : task.function,
           .original = task.original,
           .available = available,
           .python = task.python,
@@ -80,7 +80,8 @@ void take_measurements(Cell& cell, const Execution& plain, const MemoryConfigura
     cell.memory.curve.push_back({point.seconds, point.allocated, point.reserved});
     cell.memory.driver_reserved = point.driver_reserved;
   }
-  if (is_users(cell.impl)) {  // it is only sampled, so there is no trace
+  if (plain.is_python) {  // it is only sampled, so there is no trace
+    cell.kernels = plain.kernels;
     close_cell(cell, plain, plain.op_ended, plain.op_returned);
     return;
   }

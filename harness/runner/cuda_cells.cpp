@@ -137,6 +137,19 @@ std::optional<Verdict> check_left_undone(const CheckedExecutions& checks) {
   return std::nullopt;
 }
 
+// Upstream's entry runs in Python, where a real card has no guard pages and names no launch.
+void grade_upstream(Cell& cell, Expectation expectation, const MemoryConfiguration& configuration, bool sanitized) {
+  if (!names_a_kernel(cell.verdict)) expectation.kernel.reset();
+  const Outcome found = cell.verdict.outcome;
+  if (!sanitized && expectation.outcome == Outcome::illegal_access &&
+      (found == Outcome::ok || found == Outcome::mismatch)) {
+    cell.verdict = {Outcome::skipped, fmt::format("the card did not fault, and the outcome was {}; a stray access that "
+                                                  "lands in mapped memory needs --sanitizer or --device virtual",
+                                                  to_text(found))};
+  }
+  grade(cell, expectation, configuration);
+}
+
 }  // namespace
 
 std::vector<Cell> cuda_cells(const Task& task, const Execute& execute, const DeviceOpened& gpu,
@@ -163,7 +176,11 @@ std::vector<Cell> cuda_cells(const Task& task, const Execute& execute, const Dev
     take_verdict(cell, *checks, plain);
     take_hazards(cell, *checks);
     take_measurements(cell, plain, configuration);
-    grade(cell, task.expectation, configuration);
+    if (task.upstream && !profile) {
+      grade_upstream(cell, task.expectation, configuration, !sanitized.empty());
+    } else {
+      grade(cell, task.expectation, configuration);
+    }
     const std::optional<Verdict> undone = check_left_undone(*checks);
     if (undone && cell.status == Status::pass && cell.verdict.outcome != Outcome::out_of_memory) {
       cell.verdict = *undone;

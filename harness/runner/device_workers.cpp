@@ -70,6 +70,7 @@ DeviceWorkers::DeviceWorkers(const DeviceOptions& options, const Path& reports)
   }
   if (gpu_ && options.sanitizer) choose_sanitizer(reports);
   workers_.use_suppressions(options.suppressions);
+  upstream_ = UpstreamBuilds(on_virtual_ || on_cuda_);
 }
 
 std::string DeviceWorkers::device() const {
@@ -121,10 +122,16 @@ void DeviceWorkers::choose_sanitizer(const Path& reports) {
   }
 }
 
-void DeviceWorkers::prepare(const std::vector<Task>& tasks) {
-  if (on_cuda_ && !gpu_) return;
+std::vector<Task> DeviceWorkers::prepare(const std::vector<Task>& tasks) {
+  std::vector<Task> ready = tasks;
+  if (on_cuda_ && !gpu_) {
+    for (Task& task : ready) task = on_device(task, true);
+    return ready;
+  }
+  ready = upstream_.ready(ready);
   const std::string device = on_virtual_ ? "virtual" : on_cuda_ ? "cuda" : "host";
-  if (require_parts(parts_for(tasks, device))) ptxas_ = PtxasReports(installation::ptxas_reports());
+  if (require_parts(parts_for(ready, device))) ptxas_ = PtxasReports(installation::ptxas_reports());
+  return ready;
 }
 
 void DeviceWorkers::run_ahead(const std::vector<Task>& tasks, int repeats, int jobs) {
@@ -143,7 +150,7 @@ std::vector<Cell> DeviceWorkers::cells_on_device(const Task& task, const Execute
   }
   if (!on_virtual_) return host_cells(task, execute, ptxas_);
   const ExecuteOnCard on_a_card = [&](const Job& job, const vgpu::VirtualCard& card) {
-    if (job.python.empty() && !std::filesystem::exists(installation::worker("cuda"))) {
+    if (job.python.empty() && !task.left_out && !std::filesystem::exists(installation::worker("cuda"))) {
       Execution none;
       none.verdict = unavailable(kNoCudaBuild);
       return none;
@@ -157,18 +164,19 @@ std::vector<Cell> DeviceWorkers::cells_on_device(const Task& task, const Execute
   return virtual_cells(task, on_a_card, options_.seed.value_or(0));
 }
 
-std::vector<Cell> DeviceWorkers::cells_of(const Task& task, const Workers::Tick& tick) {
-  prepare({task});
+std::vector<Cell> DeviceWorkers::cells_of(const Task& planned, const Workers::Tick& tick) {
+  const Task task = prepare({planned}).front();
   std::optional<std::string> bad_input;
   const Execute execute = [&](const Job& job) {
     Execution execution;
     if (task.left_out) {
-      execution.verdict = {Outcome::skipped, *task.left_out};
+      execution.verdict = *task.left_out;
       return execution;
     }
     const Workers::Tick tick_in_all = [&](double seconds) { tick(seconds_ + seconds); };
     execution = lookahead_ ? lookahead_->take(tick_in_all) : workers_.execute(job, task.name(), tick_in_all);
     seconds_ += execution.worker_seconds;
+    if (task.upstream) label_upstream_sources(execution.verdict, execution.notes);
     if (!execution.devices.empty())
       environment_[job.python.empty() ? "torch" : "python_torch"] = execution.devices.front().torch_version;
     if (!execution.imported.python.empty()) environment_["python"] = execution.imported.python;

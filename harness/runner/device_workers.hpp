@@ -6,6 +6,7 @@
 #include "harness/runner/cells.hpp"
 #include "harness/runner/gpus/card_lock.hpp"
 #include "harness/runner/lookahead.hpp"
+#include "harness/runner/upstream/builds.hpp"
 
 namespace recrash {
 
@@ -33,8 +34,8 @@ class DeviceWorkers {
   // `reports` is for compute-sanitizer's files.
   DeviceWorkers(const DeviceOptions& options, const Path& reports);
 
-  // Builds the parts that these tasks need, if any is missing.
-  void prepare(const std::vector<Task>& tasks);
+  // Builds the parts and upstream's entries that these tasks need, and gives the tasks as they are to run.
+  std::vector<Task> prepare(const std::vector<Task>& tasks);
 
   // On the host, starts the tasks' executions `jobs` at a time. cells_of must then be asked for each in turn, `repeats`
   // times.
@@ -44,7 +45,7 @@ class DeviceWorkers {
   [[nodiscard]] bool has_finished_more() const { return lookahead_ && lookahead_->has_finished_more(); }
 
   // Runs the task once. `tick` is told the seconds that its workers have taken so far.
-  std::vector<Cell> cells_of(const Task& task, const Workers::Tick& tick);
+  std::vector<Cell> cells_of(const Task& planned, const Workers::Tick& tick);
 
   void set_timeout(double seconds) { workers_.set_timeout(seconds); }
   // In place of the options' seed.
@@ -75,6 +76,7 @@ class DeviceWorkers {
   PtxasReports ptxas_;
   Workers workers_;
   std::optional<Lookahead> lookahead_;
+  UpstreamBuilds upstream_{false};
   bool on_cuda_ = false, on_virtual_ = false;
   std::set<std::string> warm_pythons_;  // on the virtual GPU; the empty name is for the cuda worker
   std::size_t gpu_index_ = 0;

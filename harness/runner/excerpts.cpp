@@ -43,7 +43,7 @@ std::string place_in(const std::string& cause) {
 }  // namespace
 
 std::vector<Excerpt> excerpts_for(const Cell& cell) {
-  const bool built_in = std::ranges::count(kImplementations, cell.impl) > 0;
+  const bool built_in = std::ranges::count(kNamedImplementations, cell.impl) > 0;
   std::vector<Excerpt> excerpts;
   const auto add = [&](const Verdict& verdict) {
     const Fault fault = verdict.fault.value_or(Fault{});

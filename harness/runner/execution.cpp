@@ -84,6 +84,7 @@ Verdict verdict_of_death(const ProcessResult& process, const ProcessLimits& limi
 
 Execution read_execution(const ProcessResult& process, const ProcessLimits& limits, bool reports_launches) {
   Execution execution;
+  execution.is_python = !reports_launches;
   execution.worker_seconds = process.seconds;
   execution.worker_peak_rss = process.peak_resident_bytes;
   execution.was_killed = process.end != ProcessResult::End::exited && process.code == SIGKILL;

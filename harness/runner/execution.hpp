@@ -14,6 +14,9 @@ namespace recrash {
 // Starts each line that compute-sanitizer adds to a worker's output.
 constexpr std::string_view kSanitizerPrefix = "=========";
 
+// Starts the note that keeps a Python function's own error, where the virtual GPU's finding is the verdict.
+constexpr std::string_view kRaisedPrefix = "the op raised ";
+
 struct Execution {
   Verdict verdict;
   std::vector<DeviceOpened> devices;  // a probe describes several
@@ -27,6 +30,8 @@ struct Execution {
   std::map<std::uint64_t, std::string> buffer_names;  // by address
   std::optional<Path> log;                            // of compute-sanitizer
   std::optional<Suppressed> suppressed;
+  bool is_python = false;
+  std::vector<std::string> kernels;  // that a Python function launched, which only the virtual GPU can tell
 
   // On the worker's clock. The op ends when it returns, or with the worker.
   std::optional<double> op_started, op_ended;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "harness/model/hazard.hpp"
+#include "harness/runner/execution.hpp"
 
 namespace recrash {
 namespace {
@@ -58,7 +59,10 @@ std::optional<std::string> wrong_detail(const Cell& cell, const Expectation& exp
     return fmt::format("expected a {}, but it was a {}", *expectation.access, *fault.access);
   }
   for (const std::string& text : expectation.mentions) {
-    if (cell.verdict.message.find(text) == std::string::npos)
+    const auto raised_it = [&](const std::string& note) {
+      return note.starts_with(kRaisedPrefix) && note.find(text) != std::string::npos;
+    };
+    if (cell.verdict.message.find(text) == std::string::npos && std::ranges::none_of(cell.notes, raised_it))
       return fmt::format("the message does not mention '{}'", text);
   }
   return std::nullopt;

@@ -11,6 +11,7 @@
 #include "harness/fixture/check_call.hpp"
 #include "harness/fixture/users_call.hpp"
 #include "harness/runner/interpreter.hpp"
+#include "harness/runner/upstream/choice.hpp"
 
 namespace recrash {
 namespace {
@@ -40,12 +41,13 @@ const Op::Original* original_for(const Case& owner, const Scenario& scenario, co
                                                                    owner.original.value_or(""), names_in(originals)));
 }
 
-// Unless the scenario names it, a user's implementation should end as the fixed op does.
+// Unless the scenario names it, a user's implementation should end as the fixed op does, or else as mended does.
 Expectation users_expectation(const Scenario& scenario, const std::string& impl) {
   Expectation otherwise{impl};
   for (const Expectation& expectation : scenario.expectations) {
     if (expectation.impl == impl) return expectation;
-    if (expectation.impl != "fixed") continue;
+    const bool has_fixed = std::ranges::count(scenario.expectations, "fixed", &Expectation::impl) > 0;
+    if (expectation.impl != (has_fixed ? "fixed" : kMended)) continue;
     otherwise.outcome = expectation.outcome;
     if (expectation.on_virtual)
       otherwise.on_virtual = std::make_shared<const Expectation>(Expectation{impl, expectation.on_virtual->outcome});
@@ -72,7 +74,10 @@ class Planner {
 
   std::vector<Task> plan() {
     if (request_.all) {
-      for (const SelectedCase& selected : cases_.all()) add_case(selected);
+      for (const SelectedCase& selected : cases_.all()) {
+        if (request_.full || !selected.found.on_request)
+          add_case(selected, request_.full || std::ranges::count(request_.impls, kMended) > 0);
+      }
     }
     for (const std::string& target : request_.targets) {
       std::error_code absent;
@@ -88,11 +93,16 @@ class Planner {
       if (asked_for_ == before && request_.targets.size() > 1)
         fmt::print(stderr, "recrash: {} is left out: it is slow, or lacks that implementation\n", printable(target));
     }
+    const auto is_moved = [&](const Task& task) {
+      return task.upstream && task.upstream->name.package == request_.upstream->package;
+    };
+    if (request_.upstream && std::ranges::none_of(tasks_, is_moved))
+      throw BadInput("--upstream names {}, but no original here comes from that package", request_.upstream->package);
     return tasks_;
   }
 
  private:
-  void add_case(const SelectedCase& selected) {
+  void add_case(const SelectedCase& selected, bool with_mended = true) {
     const Case& found = selected.found;
     const Path& earlier = case_files_.emplace(found.name, found.file).first->second;
     if (!equivalent(earlier, found.file))
@@ -100,7 +110,7 @@ class Planner {
                      found.file.string());
     for (const Scenario& scenario : found.scenarios) {
       if (request_.full || !scenario.slow || selected.by_scenario)
-        add_scenario(found, scenario, selected.address + "/" + scenario.name);
+        add_scenario(found, scenario, selected.address + "/" + scenario.name, with_mended);
     }
   }
 
@@ -134,47 +144,80 @@ class Planner {
     return impls;
   }
 
-  void add_scenario(const Case& owner, const Scenario& scenario, const std::string& target) {
+  [[nodiscard]] bool is_asked_for(const std::string& impl) const {
+    return request_.impls.empty() || std::ranges::count(request_.impls, impl) > 0;
+  }
+
+  void add(Task task) {
+    ++asked_for_;
+    if (planned_.insert({task.case_name, task.scenario, task.expectation.impl}).second)
+      tasks_.push_back(std::move(task));
+  }
+
+  // `task` has its expectation, which is for original, fixed or mended.
+  void add_named(Task task, const Case& owner, const Scenario& scenario) {
+    const Op* const op = find_op(task.fixture.op);
+    const std::string impl = task.expectation.impl;
+    if (impl == "fixed") {
+      if (op != nullptr && !op->has_fixed && owner.file != scenario.fixture) {
+        throw BadInput("{}: scenario {} expects a fixed op, but {} has none", owner.file.string(), scenario.name,
+                       op->name);
+      }
+      task.provenance = "recrash's " + task.fixture.op;
+      if (op != nullptr && op->has_fixed && is_asked_for(impl)) add(task);
+      return;
+    }
+    const Op::Original* const original =
+        op != nullptr && !owner.upstream ? original_for(owner, scenario, task.fixture) : nullptr;
+    if (original == nullptr && !owner.upstream) return;
+    if (original != nullptr) std::tie(task.original, task.provenance) = std::tie(original->name, original->provenance);
+    if (choose_release(task, request_, owner, scenario, original) && is_asked_for(impl)) add(task);
+  }
+
+  // `with_mended` is false where a second release would be built that nobody named.
+  void add_scenario(const Case& owner, const Scenario& scenario, const std::string& target, bool with_mended = true) {
     const std::vector<Profile> gpus = gpus_for(owner, scenario);
     const std::vector<std::string> functions = users_functions(scenario);
     if (!functions.empty() && python_.empty()) python_ = find_interpreter(request_.python);
     const Fixture fixture = Fixture::open_untrusted(scenario.fixture);
-    const Op* const op = find_op(fixture.op);
-    if (op != nullptr) check_call(fixture);
+    const bool built_in = find_op(fixture.op) != nullptr;
+    if (built_in) check_call(fixture);
     const Subject subject = subject_of(owner, scenario, fixture);
-    const auto add = [&](const Expectation& expectation, const std::string& original, const std::string& provenance,
-                         const std::optional<std::string>& left_out = {}) {
-      const std::string& impl = expectation.impl;
-      const bool asked_for = request_.impls.empty() || std::ranges::count(request_.impls, impl) > 0 ||
-                             std::ranges::count(functions, impl) > 0 || (left_out && request_.impl_from_case);
-      asked_for_ += asked_for ? 1 : 0;
-      if (!asked_for || !planned_.insert({owner.name, scenario.name, impl}).second) return;
-      tasks_.push_back({owner.name, scenario.name, target, fixture, original, provenance, expectation, gpus,
-                        without_repeats(request_.memory.empty() ? scenario.memory : request_.memory), scenario.resident,
-                        is_users(impl) ? python_ : "", request_.full, left_out, subject});
-      if (request_.other_profiles) tasks_.back().profiles = owner.profiles;
+    const auto task_for = [&](const Expectation& expectation, const std::string& provenance = "") {
+      Task task{owner.name,
+                scenario.name,
+                target,
+                fixture,
+                "",
+                provenance,
+                expectation,
+                gpus,
+                without_repeats(request_.memory.empty() ? scenario.memory : request_.memory),
+                scenario.resident,
+                is_users(expectation.impl) ? python_ : "",
+                request_.full,
+                std::nullopt,
+                subject};
+      if (request_.other_profiles) task.profiles = owner.profiles;
+      return task;
     };
-    if (op == nullptr && functions.empty()) {
+    const bool has_named = built_in || owner.upstream;
+    if (!has_named && functions.empty()) {
       const std::string impl = missing_implementation(fixture, scenario);
-      add(users_expectation(scenario, impl), "", "your own code", "its op runs only with --impl " + shell_word(impl));
-    }
-    for (const Expectation& expectation : op != nullptr ? scenario.expectations : std::vector<Expectation>()) {
-      if (expectation.impl == "fixed" && op->has_fixed) add(expectation, "", "recrash's " + fixture.op);
-      if (expectation.impl == "fixed" && !op->has_fixed && owner.file != scenario.fixture) {
-        throw BadInput("{}: scenario {} expects a fixed op, but {} has none", owner.file.string(), scenario.name,
-                       op->name);
-      }
-      if (expectation.impl != "original") continue;
-      if (const auto* const original = original_for(owner, scenario, fixture))
-        add(expectation, original->name, original->provenance);
+      Task task = task_for(users_expectation(scenario, impl), "your own code");
+      task.left_out = {Outcome::skipped, "its op runs only with --impl " + shell_word(impl)};
+      if (is_asked_for(impl) || request_.impl_from_case) add(task);
     }
     for (const Expectation& expectation : scenario.expectations) {
-      if (op != nullptr && is_users(expectation.impl) && request_.impls.empty() && functions.empty())
+      if (!is_users(expectation.impl)) {
+        if (with_mended || expectation.impl != kMended) add_named(task_for(expectation), owner, scenario);
+      } else if (has_named && request_.impls.empty() && functions.empty()) {
         fmt::print(stderr, "recrash: {} of {} is not run without --impl-from-case\n", printable(expectation.impl),
                    printable(target));
+      }
     }
     for (const std::string& impl : functions)
-      add(users_expectation(scenario, impl), "", "your own code, in " + python_);
+      add(task_for(users_expectation(scenario, impl), "your own code, in " + python_));
   }
 
   // What --all would have to be given, to run a user's op.

@@ -4,6 +4,8 @@
 #include "harness/fixture/fixture.hpp"
 #include "harness/model/case_library.hpp"
 #include "harness/model/cell.hpp"
+#include "harness/model/upstream_table.hpp"
+#include "ops/core/op.hpp"
 
 namespace recrash {
 
@@ -18,6 +20,7 @@ struct Request {
   std::vector<int64_t> memory = {};
   std::optional<Path> cases = {};
   std::optional<std::string> python = {};
+  std::optional<UpstreamName> upstream = {};  // the release that its package's originals are to come from
 };
 
 // One scenario and one implementation, with the matrix that its cells span.
@@ -30,11 +33,13 @@ struct Task {
   std::vector<Profile> gpus;
   std::vector<int64_t> memory;  // limits; if empty, each profile's own memory
   int64_t resident = 0;
-  std::string python = {};  // only for a user's implementation
+  std::string python = {};  // only for a user's implementation, and for upstream's entry once that is ready
   bool every_value = false;
-  std::optional<std::string> left_out = {};  // why it is not to be run
+  std::optional<Verdict> left_out = {};  // why it is not to be run
   Subject subject = {};
   std::shared_ptr<const Profiles> profiles = {};  // all that are known, with Request::other_profiles
+  std::optional<UpstreamEntry> upstream = {};
+  std::string function = {};  // py:module:function, which calls that entry
 
   [[nodiscard]] std::string name() const { return case_name + "/" + scenario + " " + expectation.impl; }
 };

@@ -15,7 +15,7 @@ int weight(const Cell& cell) {
   const bool worked = cell.verdict.outcome == Outcome::ok;
   if (cell.status == Status::pass) return worked ? 1 : 3;
   const bool known_to_be_faulty =
-      cell.impl == "original" || (cell.impl != "fixed" && cell.expected != Outcome::rejected);
+      cell.impl == "original" || (is_users(cell.impl) && cell.expected != Outcome::rejected);
   const bool fault_stayed_away = worked && known_to_be_faulty && cell.expected != Outcome::ok;
   return fault_stayed_away ? 2 : 4;
 }

@@ -26,6 +26,7 @@ std::string fingerprint(const std::vector<Task>& tasks, const std::string& optio
     text += fmt::format("\n{}/{} {} {} {} {} {} {} {}", task.case_name, task.scenario, expectation.impl, task.original,
                         to_text(expectation.outcome), std::filesystem::file_size(task.fixture.path), task.resident,
                         task.memory, names_in(task.gpus));
+    if (task.upstream) text += " " + task.upstream->release();
     if (expectation.on_virtual) text += " " + to_text(expectation.on_virtual->outcome);
   }
   return fmt::format("{:08x}", crc32_z(0, reinterpret_cast<const Bytef*>(text.data()), text.size()));

@@ -36,7 +36,7 @@ Verdict verdict_of(const original::LocalOverflow& overflow) {
   return illegal_access({.kernel = overflow.kernel,
                          .source = fmt::format("{}:{}", overflow.file, site.line),
                          .access = "write",
-                         .buffer = overflow.array,
+                         .buffer = "a per-thread array",
                          .buffer_bytes = int64_t{site.capacity} * site.element_bytes,
                          .byte_offset = int64_t{site.index} * site.element_bytes,
                          .block = Fault::Place{site.block, 0, 0},

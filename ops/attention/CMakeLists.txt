@@ -2,7 +2,6 @@ recrash_family(
   REFERENCES reference.cpp
   KERNELS kernels.cu
   DRIVERS attention.cpp
-  ORIGINALS originals.cu
-  INCLUDED original.cu original_drifting.cu
+  ORIGINALS original.cu
   UPSTREAM pytorch/cuda/ms_deform_attn_cuda.cu
   TESTS attention_test.cpp properties_test.cpp)

@@ -12,10 +12,8 @@ Tensors ms_deform_attn(const Call& call) {
       return {
           {"output", call.is_original() ? original::mmcv_ms_deform_attn(inputs...) : ops::ms_deform_attn(inputs...)}};
     }
-    const auto upstream = call.original == "mmcv1.4" ? original::drifting_ms_deform_attn_backward
-                                                     : original::mmcv_ms_deform_attn_backward;
     return gradients_of({"value", "sampling_locations", "attention_weights"},
-                        call.is_original() ? upstream(call["grad_output"], inputs...)
+                        call.is_original() ? original::mmcv_ms_deform_attn_backward(call["grad_output"], inputs...)
                                            : ops::ms_deform_attn_backward(call["grad_output"], inputs...));
   };
   return run(call["value"], call["spatial_shapes"], call["level_start_index"], call["sampling_locations"],

@@ -12,9 +12,4 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> mmcv_ms_deform_attn_backward(
     const at::Tensor& grad_output, const at::Tensor& value, const at::Tensor& shapes, const at::Tensor& starts,
     const at::Tensor& locations, const at::Tensor& weights);
 
-// A reconstruction of the same in mmcv 1.4.3 to 1.4.7.
-std::tuple<at::Tensor, at::Tensor, at::Tensor> drifting_ms_deform_attn_backward(
-    const at::Tensor& grad_output, const at::Tensor& value, const at::Tensor& shapes, const at::Tensor& starts,
-    const at::Tensor& locations, const at::Tensor& weights);
-
 }  // namespace recrash::original

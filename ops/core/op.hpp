@@ -46,7 +46,8 @@ struct Op {
 
   struct Original {
     std::string name;
-    std::string provenance;
+    std::string provenance;                     // of the family's own build of it; empty if there is none
+    std::optional<UpstreamName> upstream = {};  // runs in place of that build, on each device where it can
   };
 
   // What `fit` varies. All of it is empty for an op that has no batch.

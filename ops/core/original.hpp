@@ -11,7 +11,7 @@ struct Unsupported : std::invalid_argument {
   using std::invalid_argument::invalid_argument;
 };
 
-// A checked per-thread or shared array was written past its end. Guard pages cannot see this on a GPU.
+// A checked per-thread array was written past its end. Guard pages cannot see this on a GPU.
 struct LocalOverflow : std::out_of_range {
   struct Site {
     std::int32_t line;  // 0 until there is an overflow
@@ -19,12 +19,11 @@ struct LocalOverflow : std::out_of_range {
     std::int32_t block, thread;
   };
 
-  LocalOverflow(const char* kernel, const char* file, const Site& site, const char* array = "a per-thread array")
-      : std::out_of_range("an array overflowed"), kernel(kernel), file(file), array(array), site(site) {}
+  LocalOverflow(const char* kernel, const char* file, const Site& site)
+      : std::out_of_range("an array overflowed"), kernel(kernel), file(file), site(site) {}
 
   const char* kernel;
   const char* file;
-  const char* array;
   Site site;
 };
 

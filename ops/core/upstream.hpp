@@ -11,6 +11,11 @@ namespace recrash {
 // Arguments that are not tensors, by upstream's names.
 using Settings = std::vector<std::pair<std::string, std::variant<bool, int64_t, Shape>>>;
 
+// An entry point of one release of a package, as upstream/packages.toml lists them.
+struct UpstreamName {
+  std::string package, version, entry;
+};
+
 // One of upstream's functions, as a capture names it.
 struct EntryPoint {
   // The op's inputs that the function leaves out, and works out from its argument `from`.
@@ -25,6 +30,7 @@ struct EntryPoint {
   std::vector<std::string> made_contiguous = {};  // the inputs that it copies before its kernel sees them
   bool float32_under_autocast = false;
   Settings defaults = {};
+  std::string typed = {};  // an integer param that may come as a tensor, whose dtype then matters
   std::optional<Implied> implied = {};
   std::string note = {};  // for the user who imports such a call
 };

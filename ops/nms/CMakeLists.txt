@@ -1,1 +1,1 @@
-recrash_family(ORIGINALS original.cu)
+recrash_family()

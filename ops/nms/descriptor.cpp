@@ -56,7 +56,7 @@ std::vector<Op> describe() {
            .inputs = {{"dets", "N,5"}, {"scores", "N"}, {"labels", "N", Op::Input::Kind::any}},
            .params = {{"iou_threshold", Op::Param::Kind::real}},
            .outputs = {"keep"},
-           .originals = {{"mmcv1.4", "a reconstruction of the kernel before mmcv#1891, round mmcv's own IoU"}},
+           .originals = {{"mmcv1.4", "", {{"mmcv-full", "1.4.7", "nms_rotated"}}}},
            .has_fixed = false,
            .judge = check_nms_rotated,
            .batch = {},

@@ -21,7 +21,10 @@ Op::Param spatial_shape() {
 }
 
 EntryPoint pair_builder(const std::string& function, const std::string& original) {
-  return {.function = function, .original = original, .defaults = {{"ksize", int64_t{3}}, {"subm", false}}};
+  return {.function = function,
+          .original = original,
+          .defaults = {{"ksize", int64_t{3}}, {"subm", false}},
+          .typed = original.empty() ? "batch_size" : ""};
 }
 
 Op rulebook() {
@@ -37,7 +40,8 @@ Op rulebook() {
                       .kind = As::mode,
                       .modes = {{"submanifold", "subm"}, {"strided"}, {"transposed", "transpose"}}}},
           .outputs = {"out_indices", "pairs"},
-          .originals = {{"spconv2", "a reconstruction of spconv 2.3"}, {"spconv1", "mmcv's own copy of spconv 1.0"}},
+          .originals = {{"spconv2", "a reconstruction of spconv 2.3", {{"spconv-cu126", "2.3.8", "rulebook"}}},
+                        {"spconv1", "mmcv's own copy of spconv 1.0"}},
           .has_fixed = true,
           .judge = check_rulebook,
           .batch = {"N", "batch_size"},

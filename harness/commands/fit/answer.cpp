@@ -81,7 +81,7 @@ std::string to_terminal_text(const std::vector<Answer>& answers) {
   bool users_code = false;
   for (const Answer& answer : answers) {
     const Task& task = answer.task;
-    users_code = users_code || !task.python.empty();
+    users_code = users_code || is_users(task.expectation.impl);
     text += printable(fmt::format("{}/{} {}{}", task.case_name, task.scenario, task.expectation.impl,
                                   answer.batch ? fmt::format(", at batch {}", *answer.batch) : "")) +
             "\n";

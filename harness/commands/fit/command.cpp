@@ -13,6 +13,7 @@
 #include "harness/commands/fit/step_answer.hpp"
 #include "harness/commands/run/users_command.hpp"
 #include "harness/runner/cell_parts.hpp"
+#include "harness/runner/upstream/builds.hpp"
 
 namespace recrash {
 namespace {
@@ -26,7 +27,9 @@ Execution execute_at(Task task, std::optional<int64_t> batch, Workers& workers) 
   Execution execution;
   try {
     if (batch) task.fixture = with_batch(task.fixture, *batch, scratch.path() / task.fixture.path.filename());
-    execution = workers.execute(job_for(task, Job::Mode::guarded), "", [](double) {});
+    if (task.left_out) execution.verdict = *task.left_out;
+    if (!task.left_out) execution = workers.execute(job_for(task, Job::Mode::guarded), "", [](double) {});
+    label_upstream_sources(execution.verdict, execution.notes);
   } catch (const BadInput& error) {
     execution.verdict = {Outcome::skipped, error.what()};
   } catch (const std::bad_alloc&) {
@@ -94,8 +97,9 @@ int fit_batches(const FitOptions& options) {
     throw BadInput("--max-batch must be from 1 to {}", kLargestBatch);
   const auto holds_batch = [](const std::string& word) { return word.find(kBatchMark) != std::string::npos; };
   if (std::ranges::any_of(options.request.targets, holds_batch)) return fit_command(options);
-  const std::vector<Task> tasks = plan_to_fit(options.request);
+  std::vector<Task> tasks = plan_to_fit(options.request);
   if (options.steps) throw BadInput("--steps is for a command");
+  tasks = UpstreamBuilds(false).ready(tasks);
   require_parts(parts_for(tasks, "host"));
   const PtxasReports ptxas(installation::ptxas_reports());
   Workers workers = Workers::on_host(options.timeout);

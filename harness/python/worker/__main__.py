@@ -57,7 +57,7 @@ def owner_of(path: str, module: str) -> Any:
 
 
 def find_function(name: str) -> Any:
-    module, path = name.split(":")
+    module, path = name.rsplit(":", 1)
     try:
         function = functools.reduce(getattr, path.split("."), owner_of(path, module))
     except BaseException as error:

@@ -66,12 +66,18 @@ void take_log(Execution& execution, const std::vector<LogRecord>& records, bool 
     } else if (std::exchange(decided, true)) {
       execution.notes.push_back("later, " + verdict.message);
     } else {
-      execution.verdict = verdict;
+      const Verdict own = std::exchange(execution.verdict, verdict);
+      if (!built_in && own.outcome == Outcome::illegal_access)
+        execution.notes.push_back(fmt::format("{}{}", kRaisedPrefix, own.message));
     }
   };
   for (const LogRecord& record : records) {
     if (const auto* const refusal = std::get_if<vgpu::LoggedRefusal>(&record.what))
       take(not_checked("the virtual GPU cannot run this: " + refusal->message));
+    if (const auto* const launch = std::get_if<vgpu::LoggedLaunch>(&record.what)) {
+      const std::string kernel = launch->kernel.substr(0, launch->kernel.find('<'));
+      if (std::ranges::count(execution.kernels, kernel) == 0) execution.kernels.push_back(kernel);
+    }
     const auto* const finding = std::get_if<vgpu::LoggedFinding>(&record.what);
     if (finding == nullptr || !sieve.lets_through(record.process, *finding)) continue;
     const Verdict verdict = verdict_of(*finding, execution, built_in);

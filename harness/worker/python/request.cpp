@@ -74,6 +74,7 @@ void add_built_in_call(const Fixture& fixture, const Op& op, const UsersCall& ca
   }
   request["offers"] = offers_for(op, fixture, params);
   request["offers"].update(call.values);
+  request["offers"]["captured_function"] = call.function;
   request["results"] = results_of(op, fixture);
   if (!is_backward(fixture)) return;
   request["gradients"] = {"grad_output"};

@@ -37,7 +37,7 @@ const BY_KEY = new Map(CELLS.map((cell) => [keyOf(cell), cell]));
 // A user's function stands for the original if it is meant to crash; with no case to say so, if it does.
 for (const cells of groupedBy(CELLS, nameOf)) {
   const crashes = (cell) => !["ok", "rejected"].includes(cell.bare_fixture ? cell.outcome : cell.expected);
-  const isOriginal = cells[0].impl === "original" || isCommand(cells[0]) || (cells[0].impl !== "fixed" && cells.some(crashes));
+  const isOriginal = cells[0].impl === "original" || isCommand(cells[0]) || (isUsers(cells[0]) && cells.some(crashes));
   for (const cell of cells) cell.side = isOriginal ? "original" : "fix";
 }
 

@@ -27,6 +27,9 @@ function findingsOf(cells) {
   return [cards, paged(cards, bad, 6, findingCard), rest];
 }
 
+/** "mmcv-full 1.4.7", if the cell ran a release from the table of upstream's packages. */
+const releaseOf = (cell) => cell.provenance?.match(/^(\S+ \d\S*)'s own /)?.[1];
+
 function sideOf(cell, title) {
   const entry = (...parts) => {
     const made = element("span", {className: "side"}, ...parts);
@@ -37,7 +40,8 @@ function sideOf(cell, title) {
   const regression = kindOf(cell) !== "fail" && cell.changes.find((change) => change.regression);
   const word = regression ? headlineOf(cell) : readingWord(cell, cell.reading === "refused" ? "refuses" : cell.reading);
   const more = {works: cell.sampled && "on a sample", refused: "the input", skipped: false}[cell.reading] ?? outcomeOf(cell);
-  const own = cell.impl.startsWith("py:") && element("span", {className: "quiet"}, cell.impl.slice(3));
+  const whose = cell.impl.startsWith("py:") ? cell.impl.slice(3) : cell.impl === "mended" && releaseOf(cell);
+  const own = whose && element("span", {className: "quiet"}, whose);
   return entry(word, element("span", {className: "quiet"}, regression ? regression.kind : more), own);
 }
 
@@ -45,7 +49,7 @@ function codeOf(cell) {
   if (!cell) return "";
   if (isUsers(cell)) return "your code";
   if (!cell.provenance) return "";
-  return cell.provenance.includes("reconstruction") ? "a reconstruction" : "upstream's code";
+  return cell.provenance.includes("reconstruction") ? "a reconstruction" : (releaseOf(cell) ?? "upstream's code");
 }
 
 function barsOf(sides) {

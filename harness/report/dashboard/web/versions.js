@@ -51,8 +51,15 @@ function versionChip(cells, run) {
   const worst = leastBy(rows, (row) => (kindOf(row) === "fail" ? 0 : row.status === "fail" ? 1 : row.status === "skip" ? 2 : 3));
   let [reading, word] = [worst.reading, kindOf(worst) === "fail" ? worst.outcome.replaceAll("_", " ") : worst.reading];
   if (worst.status === "pass") [reading, word] = isPartlyRun(cells, rows, run) ? ["skipped", "partly run"] : ["works", "passed"];
+  // A run of one upstream release says how that release fares.
+  const shown = DATA.runs[run].environment.upstream && word === "passed" && rows.find((row) => row.cell.impl === "original" && row.reading === "reproduced");
+  if (shown) return chipFor(shown, "reproduced", shown.outcome.replaceAll("_", " "));
+  return chipFor(worst, reading, word);
+}
+
+function chipFor(row, reading, word) {
   const [kind, sign] = READINGS[reading];
-  return element("a", {href: linkTo(worst.cell), className: `chip ${kind} ${basisOf(worst.cell)}`, title: nameOf(worst.cell)}, `${sign} ${word}`);
+  return element("a", {href: linkTo(row.cell), className: `chip ${kind} ${basisOf(row.cell)}`, title: nameOf(row.cell)}, `${sign} ${word}`);
 }
 
 function versionHeading(run) {
