@@ -48,6 +48,7 @@ endif()
 recrash_pytest(EndToEnd SUITES ${suites} FOLDER . NEEDS h5py pytest GPU_SUITES planted_faults SLOTS 8)
 recrash_pytest(EndToEnd SUITES build capture_deaths host_semantics import_capture import_files install many_tensors tutorial
   users_op warm_python own_cases own_family FOLDER . NEEDS h5py pytest torch GPU_SUITES users_op SLOTS 8)
+recrash_pytest(EndToEnd SUITES upstream FOLDER . NEEDS h5py pytest torch)
 recrash_pytest(EndToEnd SUITES verdicts FOLDER . NEEDS h5py pytest scipy torch)
 recrash_pytest(EndToEnd SUITES healthy_peers healthy_training FOLDER . NEEDS h5py mmcv pytest scipy torchvision)
 recrash_pytest(EndToEnd SUITES triage triage_detector FOLDER . NEEDS h5py mmcv pytest torchvision)

@@ -30,7 +30,7 @@ def test_the_baseline_covers_every_quick_scenario_and_passes(recrash, baseline):
         for scenario in case["scenarios"]
         for impl in scenario["expect"]
         for gpu in scenario["gpus"]
-        if not scenario["slow"]
+        if not (scenario["slow"] or case["on_request"] or impl == "mended")
     }
     assert {(cell["case"], cell["scenario"], cell["impl"], cell["gpu"]) for cell in baseline["cells"]} == wanted
     assert {cell["status"] for cell in baseline["cells"]} == {"pass"}

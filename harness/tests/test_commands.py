@@ -17,9 +17,8 @@ def test_list_names_every_case_with_a_fault_and_a_control(recrash):
     assert len(listed["cases"]) >= 5
     for case in listed["cases"]:
         scenarios = {scenario["name"]: scenario for scenario in case["scenarios"]}
-        assert len(scenarios["fault"]["gpus"]) >= 3
-        has_a_fix = case["name"] not in ("mmcv-rotated-nms", "mmdet3d-empty-points")
-        assert scenarios["control"]["expect"] == {"original": "ok"} | ({"fixed": "ok"} if has_a_fix else {})
+        assert case["on_request"] or len(scenarios["fault"]["gpus"]) >= 3
+        assert scenarios["control"]["expect"] == dict.fromkeys(scenarios["fault"]["expect"], "ok")
         assert case["report"].split("#")[0] in (ROOT / "cases" / case["name"] / "README.md").read_text()
         assert f"{case['name']}/control" in recrash("list").out
 

@@ -78,7 +78,8 @@ def test_a_row_a_case_and_a_matrix_with_no_holes(report, baseline):
     for case, parts in {
         "garpn-dcn": ["mmdetection#9325", "upstream's code", "reproduced\nillegal access", "works", "8.12 GiB+"],
         "voxformer-stage2": ["refuses"],
-        "mmcv-rotated-nms": ["a reconstruction", "none"],
+        "mmcv-rotated-nms": ["mmcv-full 1.4.7", "none"],
+        "embodiedscan-matcher": ["a reconstruction"],
     }.items():
         assert all(part in rows[case] for part in parts), rows[case]
     assert page.locator(".case").last.bounding_box()["y"] < 750

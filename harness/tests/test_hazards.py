@@ -183,7 +183,7 @@ def test_a_case_may_expect_another_outcome_on_the_virtual_gpu(on_virtual, replay
 
 
 def test_new_records_the_race_that_no_rule_hides_and_its_command_replays_that(recrash, fake_gpus, rules):
-    fixture = ROOT / "fixtures/mmcv-rotated-nms/control.h5"
+    fixture = ROOT / "fixtures/mmdet3d-empty-points/control.h5"
     env = fake_gpus(findings=[unwritten_read(), race()])
     made = recrash("new", "mine", fixture, "--device", "virtual", *rules("pick"), env=env)
     (command,) = [line for line in made.out.splitlines() if line.startswith("replay")]

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from conftest import ROOT, cached, in_own_mounts
 
-CASE = "mmcv-rotated-nms"
+CASE = "mmdet3d-empty-points"
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +37,7 @@ def away(build, prefix, tmp_path):
 
 
 def test_it_replays_a_case_by_name_into_the_current_folder(away, prefix, tmp_path):
-    assert "ops/nms/original.cu:" in away(prefix / "bin/recrash", "replay", CASE, "--device", "host")
+    assert "ops/boxes/" in away(prefix / "bin/recrash", "replay", "embodiedscan-matcher/published-pair", "--device", "host")
     (file,) = tmp_path.glob("results/*/run.json")
     run = json.loads(file.read_text())
     assert {cell["status"] for cell in run["cells"]} == {"pass"}

@@ -17,7 +17,7 @@ def untimed(cell):
 
 
 def test_the_cells_are_the_same_and_in_the_same_order(replay):
-    targets = ["mmcv-rotated-nms", "mmdet3d-empty-points", "embodiedscan-matcher/published-pair", "--repeat", "2"]
+    targets = ["dcn-deform-groups", "mmdet3d-empty-points", "embodiedscan-matcher/published-pair", "--repeat", "2"]
     alone, together = (replay(*targets, "-j", jobs) for jobs in ("1", "3"))
     assert (together.code, {cell["jobs"] for cell in together.cells}) == (0, {3})
     assert [untimed(cell) for cell in together.cells] == [untimed(cell) for cell in alone.cells]

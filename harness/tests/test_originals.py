@@ -1,7 +1,5 @@
 """An original gets its inputs as they are, and is compiled as `recrash build` compiles a user's extension."""
 
-import subprocess
-
 import h5py
 import numpy as np
 import pytest
@@ -56,10 +54,10 @@ def test_attention_refuses_int32_shapes(original, name, backward):
     assert (cell["outcome"], "Long" in cell["message"]) == ("rejected", True), cell["message"]
 
 
-def test_rotated_nms_does_not_narrow_float64(original):
-    inputs = {"dets": np.ones((1, 5)), "scores": np.ones(1), "labels": np.zeros(1, "i8")}
+def test_rotated_nms_takes_float64(original):
+    inputs = {"dets": np.ones((2, 5)), "scores": np.array([1.0, 2.0]), "labels": np.zeros(2, "i8")}
     cell = original("mmcv_nms_rotated", "mmcv1.4", inputs, {"iou_threshold": 0.5})
-    assert (cell["outcome"], "only for float32" in cell["message"]) == ("skipped", True)
+    assert (cell["outcome"], cell["message"]) == ("ok", "1 of 2 boxes are rightly kept")
 
 
 def test_nan_becomes_the_index_0_in_an_original(original):
@@ -68,10 +66,3 @@ def test_nan_becomes_the_index_0_in_an_original(original):
     cell = original("mmcv_dynamic_voxelize", "mmcv", {"points": np.array([[np.nan, 1.5, 2.5]], "f4")}, params)
     assert (cell["outcome"], "(2, 1, 0)" in cell["message"]) == ("mismatch", True), cell["message"]
     assert cell["notes"][0].startswith("mmcv/ops/csrc/common/cuda/voxelization_cuda_kernel.cuh:")
-
-
-def test_the_rotated_iou_is_mmcvs_gpu_branch(build):
-    """Only its CPU branch calls std::sort."""
-    symbols = subprocess.run(["nm", "-C", build / "bin/nms-host.so"], capture_output=True, text=True).stdout
-    assert "nms_rotated_labelled_kernel" in symbols
-    assert [line for line in symbols.splitlines() if "sort" in line and "convex_hull_graham" in line] == []

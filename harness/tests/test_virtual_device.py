@@ -79,11 +79,11 @@ def test_a_built_in_ops_race_and_its_read_of_an_empty_tensor_are_found(replay, w
 
 
 def test_shrink_and_new_run_there(recrash, tmp_path):
-    fault = ["mmcv-rotated-nms/fault", "--device", "virtual"]
+    fault = ["dcn-deform-groups/fault", "--impl", "original", "--device", "virtual"]
     shrunk = recrash("shrink", *fault, "--time-limit", "5", "-o", "small.h5")
     assert (tmp_path / "small.h5").exists(), shrunk.out + shrunk.err
     assert recrash("new", "mine", "small.h5", "--device", "virtual").code == 0
-    assert "nms_rotated_labelled_kernel" in (tmp_path / "cases/mine/case.toml").read_text()
+    assert "deformable_im2col_gpu_kernel" in (tmp_path / "cases/mine/case.toml").read_text()
 
 
 def test_the_cuda_device_there_is_never_measured_or_a_required_gpu(as_cuda, recrash, build):
@@ -100,9 +100,9 @@ def test_the_cuda_device_there_is_never_measured_or_a_required_gpu(as_cuda, recr
 
 
 def test_an_expected_fault_is_the_replays_finding_and_not_the_outer_runs(as_cuda):
-    result = as_cuda("mmcv-attention-backward/fault", "--impl", "original", "--memory", "8GiB", checks="bounds")
+    result = as_cuda("voxformer-stage2/reproduction", "--impl", "original", "--memory", "8GiB", checks="bounds")
     assert (result.code, result.cells[0]["outcome"]) == (0, "illegal_access"), result.out + result.err
-    assert result.cells[0]["fault"]["source"].startswith("ops/attention/original_drifting.cu:")
+    assert result.cells[0]["fault"]["source"].startswith("mmcv/ops/csrc/common/cuda/ms_deform_attn_cuda_kernel.cuh:")
 
 
 def test_guard_pages_and_their_slack_see_what_the_pool_hides(as_cuda, write_fixture, planted):
