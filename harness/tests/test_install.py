@@ -37,7 +37,9 @@ def away(build, prefix, tmp_path):
 
 
 def test_it_replays_a_case_by_name_into_the_current_folder(away, prefix, tmp_path):
-    assert "ops/boxes/" in away(prefix / "bin/recrash", "replay", "embodiedscan-matcher/published-pair", "--device", "host")
+    assert "ops/boxes/" in away(
+        prefix / "bin/recrash", "replay", "embodiedscan-matcher/published-pair", "--device", "host"
+    )
     (file,) = tmp_path.glob("results/*/run.json")
     run = json.loads(file.read_text())
     assert {cell["status"] for cell in run["cells"]} == {"pass"}

@@ -14,7 +14,9 @@ from conftest import ROOT
 
 NMS = ("mmcv-rotated-nms/fault", "--gpu", "t4-16g")
 FILTER = "mmcv-rotated-filter"
-needs_cuda_python = pytest.mark.skipif(not os.environ.get("RECRASH_CUDA_PYTHON"), reason="RECRASH_CUDA_PYTHON is not set")
+needs_cuda_python = pytest.mark.skipif(
+    not os.environ.get("RECRASH_CUDA_PYTHON"), reason="RECRASH_CUDA_PYTHON is not set"
+)
 
 
 @pytest.fixture

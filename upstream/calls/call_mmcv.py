@@ -1,4 +1,4 @@
-"""Calls mmcv's launchers with the tensors that its Python would allocate. `native` is the module built from its source."""
+"""Calls mmcv's launchers with the tensors that its Python would allocate. `native` is its compiled source."""
 
 from typing import Any
 

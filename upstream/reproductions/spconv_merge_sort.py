@@ -1,4 +1,4 @@
-"""CenterPoint's submanifold layer at batch 26, with the batch size read from the voxels. It needs spconv's CUDA wheel."""
+"""CenterPoint's submanifold layer at batch 26, with a batch size read from the voxels. It needs spconv for CUDA."""
 
 import spconv.pytorch as spconv
 import torch

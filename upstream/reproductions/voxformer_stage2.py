@@ -11,5 +11,7 @@ queries = torch.randn(1, 3000, 128, device="cuda")
 image = torch.randn(1, int(sizes.sum()), 128, device="cuda")
 references = torch.rand(1, 3000, 4, 2, device="cuda")
 
-attention(queries, value=image, reference_points=references, spatial_shapes=shapes, level_start_index=sizes.cumsum(0) - sizes)
+attention(
+    queries, value=image, reference_points=references, spatial_shapes=shapes, level_start_index=sizes.cumsum(0) - sizes
+)
 torch.cuda.synchronize()
