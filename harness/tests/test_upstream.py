@@ -150,3 +150,19 @@ def test_spconv_gets_the_batch_size_as_it_was_captured(replay, tmp_path):
         file.attrs["call"] = file.attrs["call"].replace('"int32"', '"int"')
     (cell,) = replay(fixture, "--impl", "original", device="virtual").cells
     assert (cell["outcome"], cell["provenance"]) == ("ok", "spconv-cu126 2.3.8's own wheel"), cell["message"]
+
+
+@needs_cuda_python
+@pytest.mark.parametrize(
+    ("function", "mode", "stride"),
+    [("get_indice_pairs", "submanifold", 1), ("get_indice_pairs_implicit_gemm", "transposed", 2)],
+)
+def test_spconvs_own_pairs_match_the_reference(replay, tmp_path, function, mode, stride):
+    params = {"batch_size": 2, "spatial_shape": [9] * 3, "kernel_size": [3] * 3, "stride": [stride] * 3, "mode": mode}
+    with h5py.File(tmp_path / "captured.h5", "w") as file:
+        file.attrs.update(format_version=1, op="sparse_rulebook", origin="reconstructed", params=json.dumps(params))
+        file.attrs["call"] = json.dumps({"function": f"spconv.pytorch.ops:{function}"})
+        file["inputs/indices"] = np.argwhere(np.random.default_rng(0).random((2, 9, 9, 9)) < 0.2).astype("i4")
+    (cell,) = replay(tmp_path / "captured.h5", "--impl", "original", device="virtual").cells
+    assert (cell["outcome"], cell["provenance"]) == ("ok", "spconv-cu126 2.3.8's own wheel"), cell["message"]
+    assert "all 27 taps" in cell["message"]
