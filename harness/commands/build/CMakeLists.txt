@@ -39,5 +39,5 @@ write_toolchain(install/toolchain.json emulators/host/include ../../libexec/recr
 file(CONFIGURE OUTPUT binding.cpp CONTENT "#include \"harness/python/upstream/binding.hpp\"\n")
 add_library(binding_for_lint OBJECT EXCLUDE_FROM_ALL "${CMAKE_CURRENT_BINARY_DIR}/binding.cpp")
 target_link_libraries(binding_for_lint PRIVATE deps::torch)
-target_include_directories(binding_for_lint SYSTEM PRIVATE ${python_include} ${PYBIND11_INCLUDE})
+target_include_directories(binding_for_lint SYSTEM PRIVATE ${python_include})
 target_include_directories(binding_for_lint PRIVATE "${PROJECT_SOURCE_DIR}")

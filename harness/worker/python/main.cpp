@@ -76,6 +76,13 @@ void note_if_meant_as_built_in(const Fixture& fixture) {
                           nearest.name)});
 }
 
+bool knows_every_result(const Fixture& fixture, const Returned& returned) {
+  return !fixture.expected.empty() && std::ranges::all_of(returned.results, [&](const auto& result) {
+    return fixture.expected.contains(result.first) ||
+           (result.first == "output0" && fixture.expected.contains("output"));
+  });
+}
+
 Verdict replay(const Job& job, bool on_gpu) {
   const Fixture fixture = Fixture::open(job.fixture);
   if (fixture.input_bytes() > spare_memory()) throw std::bad_alloc();  // now, and not after filling it
@@ -97,9 +104,10 @@ Verdict replay(const Job& job, bool on_gpu) {
                  job.every_value ? Coverage::every_value : Coverage::sample_the_largest);
   }
   note_if_meant_as_built_in(fixture);
-  if (on_gpu)
+  if (on_gpu && !knows_every_result(fixture, returned)) {
     report(
         Note{"on a GPU a user's tensors do not start poisoned, so the values of an unwritten result may look right"});
+  }
   return judge_users_op(fixture, inputs, returned,
                         [&] { return on_gpu ? std::nullopt : call_with_other_poison(job, fixture); });
 }
