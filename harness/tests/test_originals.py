@@ -57,7 +57,7 @@ def test_attention_refuses_int32_shapes(original, name, backward):
 def test_rotated_nms_takes_float64(original):
     inputs = {"dets": np.ones((2, 5)), "scores": np.array([1.0, 2.0]), "labels": np.zeros(2, "i8")}
     cell = original("mmcv_nms_rotated", "mmcv1.4", inputs, {"iou_threshold": 0.5})
-    assert (cell["outcome"], cell["message"]) == ("ok", "1 of 2 boxes are rightly kept")
+    assert (cell["outcome"], cell["message"]) == ("ok", "matches the reference: 1 of 2 boxes are rightly kept")
 
 
 def test_nan_becomes_the_index_0_in_an_original(original):

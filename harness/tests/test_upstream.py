@@ -51,7 +51,7 @@ def test_another_release_takes_the_originals_place(replay):
     (cell,) = result.cells
     assert (result.code, cell["impl"], cell["outcome"]) == (0, "original", "ok")
     assert result.run["environment"]["upstream"] == "mmcv-full==1.5.1"
-    assert "--upstream mmcv-full==1.5.1" in cell["command"]
+    assert "--upstream 'mmcv-full==1.5.1'" in cell["command"]
 
 
 @pytest.mark.parametrize(
