@@ -118,7 +118,7 @@ int doctor() {
            {"cases", check_cases, nullptr},
            {"host device", check_host_device, nullptr},
            {"virtual GPU", check_virtual_gpu, "`recrash run` and --device virtual fail"},
-           {"cuda worker", check_cuda_worker, "--device virtual runs only py: implementations"},
+           {"cuda worker", check_cuda_worker, "--device virtual runs only py: implementations and upstream's packages"},
            {"GPUs", check_gpus, "replays run on the host"},
            {"compute-sanitizer", check_sanitizer, "--sanitizer skips"},
            {"ptxas's figures", check_ptxas, "local memory is estimated"},

@@ -56,7 +56,10 @@ void add_cases(CLI::App& command, std::optional<Path>& cases) {
 void add_execution_options(CLI::App& command, Request& request, double& timeout, const std::string& gpu_help) {
   command.add_option("target", request.targets, "CASE[/SCENARIO] by name or path, a folder of cases, or FIXTURE.h5")
       ->type_name("");
-  add_list(command, "--impl", request.impls, "NAME", "original, fixed or py:module:function; by default the first two");
+  add_list(command, "--impl", request.impls, "NAME",
+           "original, fixed, mended or py:module:function; by default all but the last");
+  command.add_flag("--impl-from-case", request.impl_from_case,
+                   "Run the py: functions and upstream's releases that each case.toml names");
   command.add_option("--python", request.python, "The interpreter for a py: implementation; by default python3")
       ->type_name("PYTHON");
   add_list(command, "--gpu", request.gpus, "PROFILE", gpu_help);
@@ -136,8 +139,6 @@ Action set_up_replay(CLI::App& command, CommandLine& given) {
   command.add_flag("--full", options.request.full, "Also the cases on request, the slow scenarios, and every profile");
   add_device(command, options.device);
   add_execution_options(command, options.request, options.device.timeout, "By default the scenario's own profiles");
-  command.add_flag("--impl-from-case", options.request.impl_from_case,
-                   "Run the py: functions and upstream's releases that each case.toml names");
   command
       .add_option_function<std::string>(
           "--upstream", [&](const std::string& text) { options.request.upstream = parse_release(text); },

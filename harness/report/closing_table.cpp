@@ -143,7 +143,7 @@ std::set<std::string> legend(const Run& run) {
     if (cell.verdict.sampled) lines.insert("Of a sampled result only some values were compared. --full compares all.");
     if (fails_only_for_want_of_a_case(cell))
       lines.insert("Without a case only ok exits with 0. `recrash new --expect OUTCOME` makes one that expects this.");
-    if (!cell.memory.is_known()) continue;
+    if (!cell.memory.is_known() || (cell.status == Status::skip && cell.kernels.empty())) continue;
     lines.insert(about_basis(cell.memory.basis));
     if (cell.memory.lower_bound) lines.insert("Peaks marked + are lower bounds: the op did not finish.");
     if (cell.memory.driver_reserved > 0)

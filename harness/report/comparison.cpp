@@ -61,6 +61,12 @@ std::string why_it_may_remain(const Cell& base, const Cell& now) {
   return hid_any ? "; but --suppress hid " + counted(now.suppressed->count, "finding") : "";
 }
 
+// Each release did what the case expects of it, and the later one no longer faults.
+bool is_mended_upstream(const Cell& base, const Cell& now) {
+  return base.status == Status::pass && now.status == Status::pass && base.provenance != now.provenance &&
+         base.verdict.outcome != Outcome::ok && now.verdict.outcome == Outcome::ok && base.expected != now.expected;
+}
+
 std::string fact_of(const Run& run, const std::string& name) {
   return run.environment.contains(name) ? run.environment.at(name) : "";
 }
@@ -155,6 +161,10 @@ class Comparer {
     } else if (base.status == Status::fail && now.status == Status::pass) {
       add(Kind::fixed, false,
           fmt::format("it was {}, and is now {}{}", describe_outcome(base), describe_outcome(now),
+                      why_it_may_remain(base, now)));
+    } else if (is_mended_upstream(base, now)) {
+      add(Kind::fixed, false,
+          fmt::format("it was {} in {}, and is now ok in {}{}", describe_outcome(base), base.provenance, now.provenance,
                       why_it_may_remain(base, now)));
     } else if (was_skipped && now.status == Status::pass) {
       add(Kind::added, false, "it was skipped, and is now " + describe_outcome(now));

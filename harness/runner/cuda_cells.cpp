@@ -176,7 +176,7 @@ std::vector<Cell> cuda_cells(const Task& task, const Execute& execute, const Dev
     take_verdict(cell, *checks, plain);
     take_hazards(cell, *checks);
     take_measurements(cell, plain, configuration);
-    if (task.upstream && !profile) {
+    if (task.upstream && (!profile || !inherited_card().value_or(vgpu::VirtualCard{}).check_bounds)) {
       grade_upstream(cell, task.expectation, configuration, !sanitized.empty());
     } else {
       grade(cell, task.expectation, configuration);

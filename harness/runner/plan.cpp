@@ -94,10 +94,18 @@ class Planner {
         fmt::print(stderr, "recrash: {} is left out: it is slow, or lacks that implementation\n", printable(target));
     }
     const auto is_moved = [&](const Task& task) {
-      return task.upstream && task.upstream->name.package == request_.upstream->package;
+      return task.upstream && task.upstream->name.package == request_.upstream->package &&
+             task.expectation.impl != kMended;
     };
-    if (request_.upstream && std::ranges::none_of(tasks_, is_moved))
-      throw BadInput("--upstream names {}, but no original here comes from that package", request_.upstream->package);
+    if (request_.upstream && std::ranges::none_of(tasks_, is_moved)) {
+      throw BadInput("--upstream replaces an original that is fetched from {}, but this replay runs no such original",
+                     request_.upstream->package);
+    }
+    for (const std::string& impl : request_.impls) {
+      if (!tasks_.empty() &&
+          std::ranges::none_of(tasks_, [&](const Task& task) { return task.expectation.impl == impl; }))
+        fmt::print(stderr, "recrash: no scenario here has the implementation {}\n", printable(impl));
+    }
     return tasks_;
   }
 

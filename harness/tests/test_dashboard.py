@@ -265,6 +265,17 @@ def test_several_runs_show_status_memory_and_time_across_versions(report, baseli
     assert page.locator(".past .word").all_inner_texts() == ["✗ FAILED", "✗ FAILED", "✓ works"]
 
 
+def test_among_upstreams_releases_passed_means_that_the_fault_is_gone(report, baseline):
+    whole = baseline | {"cells": [cell for cell in baseline["cells"] if cell["case"] == "mmcv-rotated-nms"]}
+    control, own_release, mended = (copy.deepcopy(whole) for _ in range(3))
+    control["cells"] = [cell for cell in control["cells"] if cell["scenario"] == "control"]
+    mended["environment"]["upstream"] = "mmcv-full==1.5.1"
+    for cell in mended["cells"]:
+        cell.update(outcome="ok", expected="ok", fault=None)
+    chips = report(control, own_release, mended).locator("#versions tbody .chip").all_inner_texts()
+    assert [chip[2:] for chip in chips] == ["partly run", "illegal access", "passed"]
+
+
 def test_a_comparison_overlays_the_two_curves(recrash, save, visit, baseline):
     new = copy.deepcopy(baseline)
     memory = find(new, "garpn-dcn/control")["memory"]

@@ -60,7 +60,7 @@ def test_another_release_takes_the_originals_place(replay):
         ("mmcv-full", ["PACKAGE==VERSION"]),
         ("mmcv-full==0.1", ["packages.toml", "0.1"]),
         ("requests==2.0", ["packages.toml", "requests"]),
-        ("mmcv==2.2.0", ["no original here"]),
+        ("mmcv==2.2.0", ["no such original"]),
     ],
 )
 def test_a_release_that_cannot_apply_is_refused(replay, release, words):
@@ -81,10 +81,49 @@ def test_a_download_with_another_hash_is_an_error_and_is_not_unpacked(replay, of
     assert [*(tmp_path / "cache").rglob("*.py"), *(tmp_path / "cache").rglob("*.gz")] == []
 
 
-def test_a_strangers_case_fetches_and_runs_nothing_unasked(replay, strangers_case, tmp_path):
+def test_a_wrong_archive_that_was_put_there_by_hand_is_named_and_kept(replay, offline, tmp_path):
+    archive = tmp_path / "cache/upstream/downloads/mmcv-full-1.4.7.tar.gz"
+    archive.parent.mkdir(parents=True)
+    archive.write_text("cut short")
+    result = replay(*NMS, "--impl", "original", env=offline)
+    assert (result.code, str(archive) in result.cells[0]["message"], archive.exists()) == (1, True, True)
+
+
+def test_edited_source_is_not_run_as_upstreams_own(replay, tmp_path):
+    cache = {"RECRASH_CACHE": str(tmp_path / "cache")}
+    unpacked = replay(*NMS, "--impl", "original", device="virtual", env=cache | {"RECRASH_CUDA_PYTHON": "/absent"})
+    if unpacked.code == 77:
+        pytest.skip(unpacked.cells[0]["message"])
+    assert "RECRASH_CUDA_PYTHON is /absent" in unpacked.cells[0]["message"]
+    (header,) = (tmp_path / "cache").rglob("nms_rotated_cuda.cuh")
+    header.write_text(header.read_text() + "// patched\n")
+    result = replay(*NMS, "--impl", "original", env=cache)
+    assert (result.code, "has been edited" in result.cells[0]["message"]) == (1, True)
+
+
+def test_compare_calls_upstreams_fix_a_fix_and_going_back_a_regression(recrash, replay, save):
+    old, new = (save(replay(*NMS, "--upstream", f"mmcv-full=={v}").run, f"{v}.json") for v in ("1.4.7", "1.5.1"))
+    upgrade, downgrade = recrash("compare", old, new), recrash("compare", new, old)
+    assert (upgrade.code, "is now ok in mmcv-full 1.5.1" in upgrade.out, downgrade.code) == (0, True, 1), upgrade.out
+
+
+def test_an_implementation_that_is_named_runs_or_is_said_to_be_missing(replay):
+    result = replay(*NMS, "--upstream", "mmcv-full==1.4.7", "--impl", "original,mended,fixed")
+    assert result.outcomes == {"original": "illegal_access", "mended": "ok"}
+    assert "no scenario here has the implementation fixed" in result.err
+
+
+def test_a_fix_cannot_come_before_its_fault(replay, strangers_case):
+    replay(strangers_case('mended_in = "1.4.4"', 'mended_in = "1.4.3"')).assert_refused("case.toml", "later release")
+
+
+def test_a_strangers_case_fetches_and_runs_nothing_unasked(recrash, replay, strangers_case, tmp_path):
     address = strangers_case()
-    result = replay(address, env={"RECRASH_CACHE": str(tmp_path / "cache")})
-    assert (result.code, "--impl-from-case" in result.out, (tmp_path / "cache").exists()) == (77, True, False)
+    for options in [(), ("--upstream", "mmcv-full==1.4.4")]:
+        result = replay(address, *options, env={"RECRASH_CACHE": str(tmp_path / "cache")})
+        assert (result.code, "--impl-from-case" in result.out, (tmp_path / "cache").exists()) == (77, True, False)
+    shrunk = recrash("shrink", address, "--impl-from-case", "--device", "host", "--time-limit", "2", "-o", "small.h5")
+    assert "active_rotated_filter_forward_cuda_kernel reads" in shrunk.out + shrunk.err
     asked = replay(address, "--impl", "original", "--impl-from-case")
     assert (asked.code, asked.outcomes) == (0, {"original": "illegal_access"}), asked.out
 
@@ -143,13 +182,18 @@ def test_spconvs_own_wheel_gives_the_reports_error(replay):
     assert "merge_sort: failed on 2nd step: cudaErrorIllegalAddress" in result.out
 
 
-@needs_cuda_python
-def test_spconv_gets_the_batch_size_as_it_was_captured(replay, tmp_path):
+@pytest.mark.parametrize("device", ["host", pytest.param("virtual", marks=needs_cuda_python)])
+def test_spconv_gets_the_batch_size_as_it_was_captured(replay, tmp_path, device):
     fixture = shutil.copy(ROOT / "cases/spconv-merge-sort/reproduction.h5", tmp_path)
     with h5py.File(fixture, "r+") as file:
         file.attrs["call"] = file.attrs["call"].replace('"int32"', '"int"')
-    (cell,) = replay(fixture, "--impl", "original", device="virtual").cells
-    assert (cell["outcome"], cell["provenance"]) == ("ok", "spconv-cu126 2.3.8's own wheel"), cell["message"]
+    (cell,) = replay(fixture, "--impl", "original", device=device).cells
+    assert (cell["outcome"], "wheel" in cell["provenance"]) == ("ok", device == "virtual"), cell["message"]
+
+
+def test_no_reconstruction_stands_in_for_a_wheel_that_was_named(replay):
+    result = replay("spconv-merge-sort/reproduction", "--impl", "original", "--upstream", "spconv-cu126==2.3.8")
+    assert (result.code, "is a CUDA wheel" in result.cells[0]["message"]) == (77, True)
 
 
 @needs_cuda_python

@@ -10,6 +10,7 @@
 #include "harness/base/machine.hpp"
 #include "harness/base/parts.hpp"
 #include "harness/events/report.hpp"
+#include "harness/fixture/users_call.hpp"
 #include "harness/worker/device.hpp"
 #include "harness/worker/finish_with.hpp"
 #include "harness/worker/judge/judge.hpp"
@@ -77,7 +78,11 @@ Verdict execute(const Job& job, const Fixture& fixture, const Params& params, De
   attempt(device, /*is_the_op=*/false, [&] {
     for (const auto& [name, stored] : fixture.inputs) inputs[name] = load(fixture, name, device);
   });
-  const Call call{fixture.op, job.original, params, inputs, on_gpu && job.mode == Job::Mode::guarded};
+  Call call{fixture.op, job.original, params, inputs, on_gpu && job.mode == Job::Mode::guarded};
+  const Json captured = read_users_call(fixture).values;
+  for (const auto& [name, value] : captured.items()) {
+    if (value.is_string()) call.captured[name] = value;
+  }
   Tensors results;
   report(OpStarted{clock_seconds()});
   attempt(device, /*is_the_op=*/true, [&] { device.run([&] { run(call, results); }); });

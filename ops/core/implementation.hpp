@@ -20,6 +20,8 @@ struct Call {
   // The host device sees a per-thread or shared array's overflow by itself. Guard pages cannot, so there a
   // reconstruction's array does the checking. Under compute-sanitizer the bad write must happen, for it to be seen.
   bool check_own_arrays;
+  // What a capture says in words of upstream's call, such as batch_size_type.
+  std::map<std::string, std::string> captured = {};
 
   [[nodiscard]] bool is_original() const { return !original.empty(); }
   [[nodiscard]] bool is_backward() const { return inputs.contains("grad_output"); }

@@ -22,9 +22,13 @@ std::tuple<at::Tensor, at::Tensor> fixed_rulebook(const at::Tensor& indices, con
 }
 
 Tensors sparse_rulebook(const Call& call) {
-  const auto upstream = call.original == "spconv1" ? original::spconv1_rulebook : original::spconv2_rulebook;
-  return named("out_indices", "pairs",
-               (call.is_original() ? upstream : fixed_rulebook)(call["indices"], rulebook_settings(call.params)));
+  const RulebookSettings settings = rulebook_settings(call.params);
+  if (!call.is_original()) return named("out_indices", "pairs", fixed_rulebook(call["indices"], settings));
+  if (call.original == "spconv1")
+    return named("out_indices", "pairs", original::spconv1_rulebook(call["indices"], settings));
+  const auto type = call.captured.find("batch_size_type");
+  const bool is_int32 = type == call.captured.end() || type->second == "int32";
+  return named("out_indices", "pairs", original::spconv2_rulebook(call["indices"], settings, is_int32));
 }
 
 Tensors centerpoint_backbone(const Call& call) {

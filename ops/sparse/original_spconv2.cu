@@ -107,7 +107,8 @@ void build_pairs(const Grid& grid, const at::Tensor& indices, const at::Tensor& 
 
 }  // namespace
 
-std::tuple<at::Tensor, at::Tensor> spconv2_rulebook(const at::Tensor& indices, const RulebookSettings& settings) {
+std::tuple<at::Tensor, at::Tensor> spconv2_rulebook(const at::Tensor& indices, const RulebookSettings& settings,
+                                                    bool int32_batch_size) {
   TORCH_CHECK(std::ranges::count(settings.output_shape(), 0) == 0, "the output's spatial shape reaches zero");
   const int64_t taps = element_count(settings.kernel_size);
   if (settings.mode != "submanifold" || taps > 32 || settings.spatial_shape.size() > 3) {
@@ -129,8 +130,11 @@ std::tuple<at::Tensor, at::Tensor> spconv2_rulebook(const at::Tensor& indices, c
 
   // Volatile, or the compiler could assume that the product does not wrap.
   const int64_t volume = element_count(settings.spatial_shape);
-  const volatile int cells = static_cast<int>(volume) * static_cast<int>(settings.batch_size);  // defect: wraps
-  if (volume < INT32_MAX && cells < INT32_MAX) {
+  const auto cells_in_32_bits = [&] {
+    const volatile int cells = static_cast<int>(volume) * static_cast<int>(settings.batch_size);  // defect: wraps
+    return cells;
+  };
+  if (volume < INT32_MAX && (int32_batch_size ? cells_in_32_bits() : volume * settings.batch_size) < INT32_MAX) {
     build_pairs<unsigned>(grid, indices, pairs, masks);
   } else {
     build_pairs<unsigned long long>(grid, indices, pairs, masks);

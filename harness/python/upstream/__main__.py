@@ -35,7 +35,11 @@ def write_caller(request: Request, folder: Path, path: list[Path]) -> str:
     return f"py:{caller}:call"
 
 
-def prepare_source(request: Request, gpu: CudaPython | None) -> str:
+def prepare_source(request: Request) -> tuple[CudaPython | None, str]:
+    if request.on_gpu:
+        request.nvcc()
+    release = unpack(request)  # first, since a Python for CUDA is a far larger download
+    gpu = cuda_python(request) if request.on_gpu else None
     binding = Path(__file__).with_name("binding.hpp")
     if gpu is None:
         made_by = [
@@ -50,7 +54,6 @@ def prepare_source(request: Request, gpu: CudaPython | None) -> str:
     name = f"{request.release}-{request.entry}-{digest_of([path for path, _ in tools])}"
 
     def build(folder: Path) -> None:
-        release = unpack(request)
         source = write_source(request, release, binding, folder)
         request.say(f"building {request.entry} for {'the GPU' if gpu else 'the host device'} (once)")
         if gpu is None:
@@ -58,22 +61,17 @@ def prepare_source(request: Request, gpu: CudaPython | None) -> str:
         else:
             build_for_gpu(request, release, source, gpu)
 
-    unpack(request)  # a fault's lines are read from there
     folder = made_once(request.cache / "modules" / name, build, digest_of(tools, recipe))
-    return write_caller(request, folder, [folder])
+    return gpu, write_caller(request, folder, [folder])
 
 
 def prepare(request: Request) -> dict[str, str]:
     if not request.sources:
         raise LackingError("there is no home folder to keep upstream's packages in; set RECRASH_CACHE")
     if request.source:
-        if request.on_gpu:
-            request.nvcc()
-        unpack(request)  # first, since a Python for CUDA is a far larger download
-    gpu = cuda_python(request) if request.on_gpu else None
-    if gpu is None or request.source:
-        function = prepare_source(request, gpu)
+        gpu, function = prepare_source(request)
     else:
+        gpu = cuda_python(request)
         function = write_caller(request, request.cache, install_wheel(request, gpu.program))
     return {"python": str(gpu.program) if gpu else sys.executable, "function": function}
 

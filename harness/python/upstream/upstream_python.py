@@ -3,6 +3,7 @@
 import dataclasses
 import importlib.util
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -38,8 +39,8 @@ def if_for_cuda(program: Path) -> CudaPython | None:
 def cuda_python(request: Request) -> CudaPython:
     """RECRASH_CUDA_PYTHON; or else this Python, if it will do; or else an environment that is installed for it."""
     if named := os.environ.get("RECRASH_CUDA_PYTHON"):
-        if (found := if_for_cuda(Path(named).absolute())) is None:
-            raise FailedError(f"RECRASH_CUDA_PYTHON is {named}, which has no CUDA build of PyTorch")
+        if (program := shutil.which(named)) is None or (found := if_for_cuda(Path(program).absolute())) is None:
+            raise FailedError(f"RECRASH_CUDA_PYTHON is {named}, which is no Python with a CUDA build of PyTorch")
         return found
     if (own := if_for_cuda(Path(sys.executable))) is not None:
         return own

@@ -41,11 +41,16 @@ bool choose_release(Task& task, const Request& request, const Case& owner, const
     if (is_mended) throw BadInput("{}: mended_in needs an original from upstream/packages.toml", owner.file.string());
     return true;
   }
+  const UpstreamEntry faulty = entry_at(*name, name->version, owner);
+  const UpstreamEntry mended = entry_at(*name, owner.mended_in.value_or(name->version), owner);
+  if (owner.mended_in && mended.position <= faulty.position)
+    throw BadInput("{}: mended_in must be a later release than {}", owner.file.string(), faulty.release());
+  task.upstream = is_mended ? mended : faulty;
   if (request.upstream && request.upstream->package == name->package) {
-    move_to_release(task, *name, request.upstream->version, owner, scenario);
-    return !is_mended;
+    if (is_mended && request.impls.empty()) return false;
+    if (!is_mended) move_to_release(task, *name, request.upstream->version, owner, scenario);
+    task.provenance.clear();  // so that no reconstruction stands in for the release that was named
   }
-  task.upstream = entry_at(*name, is_mended ? owner.mended_in.value_or("") : name->version, owner);
   // An op's own originals are recrash's choice. Any other release is the case file's.
   if ((is_mended || op_original == nullptr) && !is_one_of_ours(owner) && !request.impl_from_case) {
     task.left_out = {Outcome::skipped,

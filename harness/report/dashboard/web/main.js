@@ -22,7 +22,7 @@ function setTheme(dark) {
 }
 
 const against = DATA.comparison ? `, against ${describeRun(DATA.runs[0])}` : "";
-byId("about").append(element("strong", {}, "recrash"), ` ${describeRun(DATA.runs[NEWEST])}${against}`);
+byId("about").append(element("strong", {}, "recrash"), ` · ${describeRun(DATA.runs[NEWEST])}${against}`);
 for (const run of DATA.comparison ? DATA.runs : [DATA.runs[NEWEST]]) {
   byId("environment").append(element("h3", {}, labelOf(run)), facts([["recrash", [run.version, run.commit].filter(Boolean).join(" at ")], ...Object.entries(run.environment)]));
 }

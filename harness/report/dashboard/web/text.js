@@ -91,7 +91,8 @@ const versionOf = (run) => labelOf(run) + (run.environment.project_commit ? ` ($
 
 /** All that the op needed: PyTorch's pool, the driver's reservation, and a request that did not fit. */
 const heightOf = ({memory}) => (memory.peak_reserved ?? 0) + (memory.driver_reserved ?? 0) + (memory.request ?? 0);
-const peakOf = (cell) => (cell.memory.peak_reserved === null ? "" : size(heightOf(cell)) + (cell.memory.lower_bound ? "+" : ""));
+const isEstimated = (cell) => cell.memory.local_bytes_basis === "estimate" && cell.memory.driver_reserved > 0;
+const peakOf = (cell) => (cell.memory.peak_reserved === null ? "" : (isEstimated(cell) ? "~" : "") + size(heightOf(cell)) + (cell.memory.lower_bound ? "+" : ""));
 
 /** Pairs whose value is empty are left out. */
 function facts(pairs) {

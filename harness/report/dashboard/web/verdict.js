@@ -40,6 +40,7 @@ function notices() {
     turnedOff && `The virtual GPU did not look for ${turnedOff}.`,
     ...suppressedIn(CELLS),
     CELLS.some((cell) => cell.memory.lower_bound) && "A peak marked + is a lower bound, since the op did not finish.",
+    CELLS.some(isEstimated) && "A peak marked ~ includes a driver's reservation that is estimated from the host's stack.",
     CELLS.some((cell) => cell.sampled) && "Of a sampled result only some values were compared. --full compares all.",
     shard && `This is only shard ${shard.join(" of ")}.`,
     earlier > 0 && `† The newest run lacks ${counted(earlier, "cell")}. Each is shown as it last ran.`,

@@ -51,9 +51,15 @@ function versionChip(cells, run) {
   const worst = leastBy(rows, (row) => (kindOf(row) === "fail" ? 0 : row.status === "fail" ? 1 : row.status === "skip" ? 2 : 3));
   let [reading, word] = [worst.reading, kindOf(worst) === "fail" ? worst.outcome.replaceAll("_", " ") : worst.reading];
   if (worst.status === "pass") [reading, word] = isPartlyRun(cells, rows, run) ? ["skipped", "partly run"] : ["works", "passed"];
-  // A run of one upstream release says how that release fares.
-  const shown = DATA.runs[run].environment.upstream && word === "passed" && rows.find((row) => row.cell.impl === "original" && row.reading === "reproduced");
-  if (shown) return chipFor(shown, "reproduced", shown.outcome.replaceAll("_", " "));
+  // On a page of upstream's releases, "passed" must mean that the fault was looked for, and is gone.
+  if (worst.status === "pass" && DATA.runs.some((each) => each.environment.upstream)) {
+    const originals = rows.filter((row) => row.cell.impl === "original");
+    const shown = originals.find((row) => row.reading === "reproduced");
+    if (shown) return chipFor(shown, "reproduced", shown.outcome.replaceAll("_", " "));
+    const ran = new Set(originals.map((row) => row.cell.scenario));
+    const isMissed = (cell) => cell.impl === "original" && !ran.has(cell.scenario) && cell.past.some((row) => row.reading === "reproduced");
+    [reading, word] = cells.some(isMissed) || DATA.runs[run].incomplete ? ["skipped", "partly run"] : [reading, word];
+  }
   return chipFor(worst, reading, word);
 }
 
