@@ -149,8 +149,7 @@ std::set<std::string> legend(const Run& run) {
     if (cell.memory.driver_reserved > 0)
       lines.insert("The driver's reservation is the largest among a row's profiles.");
     if (cell.memory.local_bytes_basis == "estimate")
-      lines.insert(
-          "Reservations marked ~ are estimated from the host's stack, since nvcc has not compiled those kernels.");
+      lines.insert("Reservations marked ~ are estimated from the host's stack, since nvcc did not compile them.");
   }
   return lines;
 }

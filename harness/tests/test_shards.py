@@ -60,7 +60,7 @@ def test_a_missing_or_doubled_shard_is_refused(shard, merge):
     merge(first, second, "absent").assert_refused("absent: no such file")
     merged = merge(first, second, third)
     assert merged.code == 1  # the stand-in's originals do not fault
-    assert [cell["impl"] for cell in merged.cells] == (["original"] * 2 + ["fixed"] * 2) * 3
+    assert [cell["impl"] for cell in merged.cells] == (["original"] * 2 + ["fixed"] * 2) * 3 + ["original", "fixed"]
 
 
 @pytest.mark.parametrize("other", [["2/3"], ["2/2", "--impl=fixed"], ["2/2", "--memory=1g"], ["2/2", "--require-gpu"]])

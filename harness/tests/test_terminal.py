@@ -22,7 +22,7 @@ def test_the_table_fits_100_columns_and_groups_profiles(recrash, save, baseline)
     long = {"case": "é" * 150, "impl": "py:" + "package." * 20 + "m:f", "repeats": {"ok": 10000}, "sampled": True}
     baseline["cells"].append(find(baseline, "garpn-dcn/control") | long)
     lines = table_in(recrash("merge", save(baseline, "run.json"), "--out", "out").out)
-    assert max(map(len, lines)) <= 100
+    assert max(len(line.partition("./recrash replay")[0]) for line in lines) <= 100  # a command is never broken
     at = lines.index("garpn-dcn/fault on a100-80g, t4-16g")
     assert [line.split()[:3] for line in lines[at + 1 : at + 5]] == [
         ["original", "reproduced", "illegal_access"],
